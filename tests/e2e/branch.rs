@@ -1,0 +1,103 @@
+//! The result branch: what it holds, and what happens when the user is in its way.
+
+use crate::support::{FIRST, Run, SECOND, TestEnv, assert_contains};
+
+#[test]
+fn each_accepted_attempt_is_one_commit_with_trailers_in_rank_order() {
+    let env = TestEnv::new();
+    let two_commits = "for n in 1 2; do echo $n >> a.txt; git add -A; git commit -qm $n; done";
+
+    let run = env.swarm(&[two_commits, "echo b > b.txt"]).succeeds();
+
+    assert_eq!(run.branch, format!("covey/{}", run.id));
+    assert_eq!(run.base, env.rev("HEAD"));
+    let range = format!("{}..{}", run.base, run.branch);
+    assert_eq!(env.sh(&format!("git rev-list --count {range}")), "2");
+    for (commit, child, file) in [("~1", SECOND, "b.txt"), ("~0", FIRST, "a.txt")] {
+        let commit = format!("{}{commit}", run.branch);
+        let trailers = env.sh(&format!("git log -1 --format='%(trailers)' {commit}"));
+        assert_contains(&trailers, &format!("Covey-Run: {}", run.id));
+        assert_contains(&trailers, &format!("Covey-Attempt: {child}"));
+        assert_eq!(env.changed(&format!("{commit}^"), &commit), [file]);
+    }
+}
+
+#[test]
+fn a_run_that_lands_nothing_fails_and_leaves_only_the_pin_on_its_base() {
+    let env = TestEnv::new();
+    env.write("draft.txt", "uncommitted\n");
+
+    let run = env.swarm(&["touch bad.txt"]).check("test ! -e bad.txt").fails();
+
+    assert_eq!(run.head, run.base);
+    assert_eq!(run.branch, format!("covey/{}", run.id));
+    assert_eq!(env.refs_under("refs/heads"), "refs/heads/main");
+    assert_contains(&env.sh("git for-each-ref refs/covey"), &run.base);
+}
+
+#[test]
+fn a_branch_that_cannot_be_written_fails_the_run_and_resume_lands_the_work() {
+    let env = TestEnv::new();
+    env.sh("git branch covey");
+
+    let run = env.swarm(&["echo a > a.txt"]).check("true").fails();
+
+    run.assert_verdicts(&["undecided"]);
+    assert_contains(run.stop_reason.as_ref().unwrap(), &run.branch);
+    assert_eq!(run.head, run.base);
+    assert_eq!(env.rev("refs/heads/covey"), run.base);
+    assert_contains(&env.diff_of(FIRST), "+a");
+
+    env.sh("git branch -D covey");
+    let run = env.covey("swarm resume").succeeds();
+
+    run.assert_verdicts(&["accepted"]);
+    assert_eq!(env.landed(&run), ["a.txt"]);
+    assert_eq!(env.starts(), [FIRST]);
+}
+
+/// Runs `interfere` between two landings and `undo` before resuming, with `$BRANCH` set, and
+/// `$LANDED` as its first head.
+fn assert_landing_waits_for_the_user(interfere: &str, undo: &str) {
+    let env = TestEnv::new();
+    let waves: [&[&str]; 2] = [&["echo a > a.txt"], &["echo b > b.txt; record second; await go"]];
+    let swarm = env.waves(&waves).words("--max-waves 2").spawn();
+    env.wait_for("second", 1);
+    let Run { branch, head: landed, .. } = env.status();
+    let as_user = |script| env.sh(&format!("BRANCH={branch} LANDED={landed}; {script}"));
+    as_user(interfere);
+    let theirs = (env.rev(&branch), env.checkout());
+
+    env.release("go");
+
+    let run: Run = swarm.exits(1).data();
+    assert_eq!((&*run.state, &run.head), ("failed", &landed));
+    run.assert_verdicts(&["accepted", "undecided"]);
+    assert_contains(run.stop_reason.as_ref().unwrap(), &branch);
+    assert_eq!((env.rev(&branch), env.checkout()), theirs);
+    assert_contains(&env.diff_of("wave-02-run-01"), "+b");
+
+    as_user(undo);
+    let run = env.covey("swarm resume").succeeds();
+
+    assert_eq!(env.landed(&run), ["a.txt", "b.txt"]);
+    assert_eq!(env.starts(), [FIRST, "wave-02-run-01"]);
+}
+
+#[test]
+fn a_checked_out_branch_is_not_advanced() {
+    assert_landing_waits_for_the_user("git switch -q $BRANCH", "git switch -q main");
+}
+
+#[test]
+fn a_branch_checked_out_in_another_worktree_is_not_advanced() {
+    assert_landing_waits_for_the_user("git worktree add -q ../review $BRANCH", "git worktree remove ../review");
+}
+
+#[test]
+fn a_branch_that_the_user_moved_is_not_overwritten() {
+    assert_landing_waits_for_the_user(
+        "git branch -f $BRANCH $(git commit-tree -p $LANDED -m mine $LANDED^{tree})",
+        "git branch -f $BRANCH $LANDED",
+    );
+}

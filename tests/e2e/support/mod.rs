@@ -1,0 +1,43 @@
+//! What the tests share. Only `swarm` knows about swarms.
+
+mod command;
+mod env;
+mod process;
+mod swarm;
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+pub use command::{Background, COVEY, Cmd};
+pub use env::{TestEnv, files_under};
+pub use process::Process;
+pub use swarm::{FIRST, Run, SECOND};
+
+/// Only a hang should reach this, however loaded the machine is.
+const DEADLINE: Duration = Duration::from_secs(120);
+
+#[track_caller]
+pub fn wait_until(what: &str, condition: impl FnMut() -> bool) {
+    assert!(comes_true(condition), "gave up waiting for {what}");
+}
+
+fn comes_true(mut condition: impl FnMut() -> bool) -> bool {
+    let start = Instant::now();
+    while !condition() {
+        if start.elapsed() > DEADLINE {
+            return false;
+        }
+        thread::sleep(Duration::from_millis(5));
+    }
+    true
+}
+
+#[track_caller]
+pub fn assert_contains(text: &str, part: &str) {
+    assert!(text.contains(part), "expected {part:?} in:\n{text}");
+}
+
+#[track_caller]
+pub fn assert_lacks(text: &str, part: &str) {
+    assert!(!text.contains(part), "did not expect {part:?} in:\n{text}");
+}

@@ -1,0 +1,191 @@
+//! A profile says how one agent's CLI is started.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::Path;
+
+use serde::Deserialize;
+
+use crate::ReceiptFormat;
+use crate::template::{Piece, pieces, placeholders};
+
+const PLACEHOLDERS: [&str; 6] = ["model", "prompt", "prompt_file", "workspace", "scratch", "title"];
+/// As a whole argument, marks where `model_args` go.
+const MODEL_ARGS: &str = "{model_args}";
+/// The context window binds before any CLI's own cap does. This much fits in 128,000 tokens.
+const DEFAULT_MAX_PROMPT_BYTES: usize = 250_000;
+/// Linux refuses an argument or a variable of 128 KiB.
+const MAX_ARGUMENT_PROMPT_BYTES: usize = 120_000;
+
+/// A `[runners.NAME]` table of `config.toml`.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Profile {
+    #[serde(default)]
+    pub receipt: ReceiptFormat,
+    command: Vec<String>,
+    #[serde(default)]
+    model_args: Vec<String>,
+    #[serde(default)]
+    env: BTreeMap<String, String>,
+    max_prompt_bytes: Option<usize>,
+    install: Option<String>,
+}
+
+/// What one attempt fills into a profile. The paths are absolute.
+#[derive(Clone, Copy, Debug)]
+pub struct Launch<'a> {
+    pub model: Option<&'a str>,
+    pub prompt: &'a str,
+    /// A file in `scratch` that holds `prompt`.
+    pub prompt_file: &'a Path,
+    pub workspace: &'a Path,
+    /// A private, existing folder outside the workspace that outlives the process.
+    pub scratch: &'a Path,
+    pub title: &'a str,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Invocation {
+    /// Without the program.
+    pub args: Vec<OsString>,
+    pub env: Vec<(String, OsString)>,
+    /// Close stdin after this, or at once if `None`: some agents wait for its end.
+    pub stdin: Option<String>,
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ProfileError {
+    #[error("`command` is empty; give the program and its arguments, such as [\"agent\", \"run\"]")]
+    EmptyCommand,
+    #[error("the program `{0}` has a placeholder; give a name on PATH or an absolute path")]
+    PlaceholderInProgram(String),
+    #[error(
+        "unknown placeholder `{{{0}}}`; choose from {known}, or write `{{{{{0}}}}}` to keep the braces",
+        known = PLACEHOLDERS.map(|name| format!("{{{name}}}")).join(", ")
+    )]
+    UnknownPlaceholder(String),
+    #[error("`{MODEL_ARGS}` stands for several arguments; make it a whole element of `command`")]
+    MisplacedModelArgs,
+    #[error("`{0}` cannot name a variable; use a name without `=` under `env`")]
+    BadVariable(String),
+    #[error("this runner needs a model; name one as NAME:MODEL or with --runner-model")]
+    ModelRequired,
+    #[error("`{0}` is not a model's name; name one as NAME:MODEL")]
+    BadModel(String),
+    #[error(
+        "this runner has no way to pass the model `{0}`; leave the model out, or add \
+         model_args = [\"--model\", \"{{model}}\"] to its profile"
+    )]
+    ModelUnsupported(String),
+}
+
+pub fn builtin_profiles() -> BTreeMap<String, Profile> {
+    toml::from_str(include_str!("../profiles.toml")).expect("a test parses profiles.toml")
+}
+
+impl Profile {
+    /// The program to look up on `PATH`.
+    pub fn program(&self) -> &str {
+        self.command.first().map_or("", String::as_str)
+    }
+
+    pub fn install_hint(&self) -> Option<&str> {
+        self.install.as_deref()
+    }
+
+    /// Refuses a profile that cannot be launched, or not with `model`.
+    pub fn check(&self, model: Option<&str>) -> Result<(), ProfileError> {
+        if self.program().trim().is_empty() {
+            return Err(ProfileError::EmptyCommand);
+        }
+        if placeholders(self.program()).next().is_some() {
+            return Err(ProfileError::PlaceholderInProgram(self.program().into()));
+        }
+        if let Some(name) = self.env.keys().find(|name| name.is_empty() || name.contains('=')) {
+            return Err(ProfileError::BadVariable(name.clone()));
+        }
+        match self.placeholders(true).find(|name| !PLACEHOLDERS.contains(name)) {
+            Some("model_args") => return Err(ProfileError::MisplacedModelArgs),
+            Some(name) => return Err(ProfileError::UnknownPlaceholder(name.into())),
+            None => {}
+        }
+        let uses_model = self.placeholders(model.is_some()).any(|name| name == "model");
+        match model {
+            None if uses_model => Err(ProfileError::ModelRequired),
+            Some(model) if model.trim().is_empty() || model.starts_with('-') => {
+                Err(ProfileError::BadModel(model.into()))
+            }
+            Some(model) if !uses_model => Err(ProfileError::ModelUnsupported(model.into())),
+            _ => Ok(()),
+        }
+    }
+
+    /// Fills in a profile that passed [`Profile::check`].
+    pub fn invocation(&self, launch: &Launch) -> Invocation {
+        let with_model = launch.model.is_some();
+        let uses = |wanted| self.placeholders(with_model).any(|name| name == wanted);
+        let in_argument = uses("prompt");
+        let prompt = self.prompt(launch, in_argument);
+        let fill = |template: &String| fill(template, launch, &prompt);
+        Invocation {
+            args: self.args(with_model).into_iter().map(fill).collect(),
+            env: self.env.iter().map(|(name, value)| (name.clone(), fill(value))).collect(),
+            stdin: (!in_argument && !uses("prompt_file")).then(|| prompt.to_string()),
+        }
+    }
+
+    fn args(&self, with_model: bool) -> Vec<&String> {
+        let model_args = if with_model { &self.model_args[..] } else { &[] };
+        let args = self.command.get(1..).unwrap_or_default();
+        let (before, after) = match args.iter().position(|arg| arg == MODEL_ARGS) {
+            Some(at) => (&args[..at], &args[at + 1..]),
+            None => (args, &[][..]),
+        };
+        before.iter().chain(model_args).chain(after).collect()
+    }
+
+    fn placeholders(&self, with_model: bool) -> impl Iterator<Item = &str> {
+        let templates = self.args(with_model).into_iter().chain(self.env.values());
+        templates.flat_map(|template| placeholders(template))
+    }
+
+    /// The prompt itself if it can travel unharmed, else a pointer to its file.
+    fn prompt<'a>(&self, launch: &Launch<'a>, in_argument: bool) -> Cow<'a, str> {
+        let prompt = launch.prompt;
+        let too_long = prompt.len() > self.max_prompt_bytes.unwrap_or(DEFAULT_MAX_PROMPT_BYTES);
+        // Agents run a leading `/word` as a command of their own, and then exit 0.
+        let slash_command = prompt.trim_start().starts_with('/');
+        let bad_argument = prompt.len() > MAX_ARGUMENT_PROMPT_BYTES || prompt.starts_with('-') || prompt.contains('\0');
+        if !(too_long || slash_command || in_argument && bad_argument) {
+            return prompt.into();
+        }
+        format!(
+            "Your task is in this file ({} bytes):\n\n{}\n\nRead all of it before you start, in \
+             parts if need be, and through the shell if your file reader cuts lines short. Then \
+             do what it says, in the current directory.\n",
+            prompt.len(),
+            launch.prompt_file.display(),
+        )
+        .into()
+    }
+}
+
+/// One pass, so braces in a value stay as they are.
+fn fill(template: &str, launch: &Launch, prompt: &str) -> OsString {
+    let mut filled = OsString::new();
+    for piece in pieces(template) {
+        match piece {
+            Piece::Text(text) => filled.push(text),
+            Piece::Placeholder("model") => filled.push(launch.model.unwrap_or_default()),
+            Piece::Placeholder("prompt") => filled.push(prompt),
+            Piece::Placeholder("prompt_file") => filled.push(launch.prompt_file),
+            Piece::Placeholder("workspace") => filled.push(launch.workspace),
+            Piece::Placeholder("scratch") => filled.push(launch.scratch),
+            Piece::Placeholder("title") => filled.push(launch.title),
+            Piece::Placeholder(unknown) => filled.push(format!("{{{unknown}}}")),
+        }
+    }
+    filled
+}

@@ -1,0 +1,94 @@
+//! What an actor is given along with a step.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use covey_agents::Profile;
+use covey_git::Project;
+use covey_pipelines::ids::{RunId, StepId};
+use covey_pipelines::step::Outcome;
+use covey_pipelines::swarm::plan::SwarmPlan;
+use covey_process::Environment;
+use covey_process::keeper::Keepers;
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+use crate::address::Address;
+use crate::home::{Home, RunFiles};
+use crate::sandbox::SandboxMessage;
+
+/// What all the steps of one process share.
+pub struct Facilities {
+    pub home: Home,
+    pub keepers: Keepers,
+    pub sandboxes: Address<SandboxMessage>,
+    /// One permit for each core. More checkouts and captures at once would only cost memory.
+    pub disk: Arc<Semaphore>,
+}
+
+/// What all the steps of one swarm share.
+pub struct SwarmContext {
+    pub id: RunId,
+    pub plan: Arc<SwarmPlan>,
+    pub files: RunFiles,
+    pub project: Arc<Project>,
+    /// The environment of whoever started or resumed the run.
+    pub env: Environment,
+    pub profiles: BTreeMap<String, Profile>,
+    pub log_cap: u64,
+}
+
+#[derive(Clone)]
+pub struct Assignment {
+    pub facilities: Arc<Facilities>,
+    pub swarm: Arc<SwarmContext>,
+    pub step: StepId,
+    pub cancel: CancellationToken,
+}
+
+/// Why a step could not be carried out. It is a fault of covey's surroundings, not of the work.
+#[derive(Debug, thiserror::Error)]
+pub enum StepError {
+    #[error("the step was stopped")]
+    Withdrawn,
+    #[error("{0}")]
+    Other(String),
+    #[error(transparent)]
+    Git(#[from] covey_git::Error),
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+}
+
+impl From<StepError> for Outcome {
+    fn from(error: StepError) -> Self {
+        match error {
+            StepError::Withdrawn => Outcome::Withdrawn,
+            other => Outcome::Fault(other.to_string()),
+        }
+    }
+}
+
+impl Assignment {
+    /// Runs heavy blocking work off the async threads.
+    pub(crate) async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&SwarmContext) -> Result<T, StepError> + Send + 'static,
+    ) -> Result<T, StepError> {
+        let (permit, swarm) = (self.facilities.disk.clone().acquire_owned().await, self.swarm.clone());
+        blocking(move || {
+            let _permit = permit;
+            work(&swarm)
+        })
+        .await
+    }
+}
+
+/// Like `spawn_blocking`, but a panic in `work` is the calling actor's, so its supervisor sees it.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await.map_err(|error| error.try_into_panic()) {
+        Ok(value) => value,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down, and this task with it.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}

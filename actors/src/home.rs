@@ -1,0 +1,133 @@
+//! Where everything lies in covey's home.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use covey_pipelines::ids::{ChildId, ProjectId, RunId, StepId, WorkerId};
+use covey_process::files;
+
+/// An absolute path. Nothing is created until [`Home::create`].
+#[derive(Clone, Debug)]
+pub struct Home(PathBuf);
+
+impl Home {
+    pub fn new(root: PathBuf) -> Self {
+        // Canonical as far as it exists, so that it compares with a checkout's path.
+        let existing =
+            root.ancestors().find_map(|above| Some((above.canonicalize().ok()?, root.strip_prefix(above).ok()?)));
+        Self(existing.map_or(root.clone(), |(real, rest)| real.iter().chain(rest).collect()))
+    }
+
+    pub fn create(&self) -> io::Result<()> {
+        files::create_dir(&self.beacons())
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn config(&self) -> PathBuf {
+        self.0.join("config.toml")
+    }
+
+    pub fn store(&self) -> PathBuf {
+        self.0.join("covey.db")
+    }
+
+    pub fn beacons(&self) -> PathBuf {
+        self.0.join("alive")
+    }
+
+    pub fn beacon(&self, worker: &WorkerId) -> PathBuf {
+        self.beacons().join(format!("worker-{worker}"))
+    }
+
+    pub fn projects(&self) -> PathBuf {
+        self.0.join("projects")
+    }
+
+    pub fn project(&self, project: &ProjectId) -> PathBuf {
+        self.projects().join(project.as_str())
+    }
+
+    pub fn runs(&self) -> PathBuf {
+        self.0.join("runs")
+    }
+
+    pub fn run(&self, run: &RunId) -> RunFiles {
+        RunFiles(self.runs().join(run.as_str()))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct RunFiles(PathBuf);
+
+/// One of the commands that a step runs in a shell.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Stage {
+    Setup,
+    /// From 1.
+    Check(usize),
+}
+
+impl std::fmt::Display for Stage {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Stage::Setup => f.write_str("setup"),
+            Stage::Check(number) => write!(f, "check-{number}"),
+        }
+    }
+}
+
+impl RunFiles {
+    pub fn root(&self) -> &Path {
+        &self.0
+    }
+
+    /// The spec as it was when the run started.
+    pub fn spec(&self) -> PathBuf {
+        self.0.join("spec.md")
+    }
+
+    pub fn log(&self, step: StepId, stage: Stage) -> PathBuf {
+        self.0.join(format!("step-{step}-{stage}.log"))
+    }
+
+    pub fn attempt(&self, child: ChildId) -> AttemptFiles {
+        let root = self.0.join(child.to_string());
+        AttemptFiles {
+            spec: root.join("spec.md"),
+            history: root.join("history.md"),
+            prompt: root.join("prompt.md"),
+            stdin: root.join("stdin"),
+            metadata: root.join("metadata.json"),
+            result: root.join("result.json"),
+            log: root.join("agent.log"),
+            stderr_log: root.join("agent-stderr.log"),
+            record: self.0.join(format!("{child}.record")),
+            captured: self.0.join(format!("{child}.captured")),
+            rescued: root.join("files"),
+            root,
+        }
+    }
+}
+
+/// What covey relies on lies beside `root`, since the child may write anywhere within it.
+#[derive(Clone, Debug)]
+pub struct AttemptFiles {
+    pub root: PathBuf,
+    pub spec: PathBuf,
+    pub history: PathBuf,
+    pub prompt: PathBuf,
+    pub stdin: PathBuf,
+    pub metadata: PathBuf,
+    pub result: PathBuf,
+    pub log: PathBuf,
+    pub stderr_log: PathBuf,
+    /// The keeper's record. There is one for all tries of the step, so the agent starts only once.
+    pub record: PathBuf,
+    /// The attempt's outcome, kept from before its sandbox is let go until the store has it.
+    pub captured: PathBuf,
+    /// The agent's files, if they could not be made a commit.
+    pub rescued: PathBuf,
+}

@@ -1,0 +1,16 @@
+//! The actors that carry out steps. Each owns one resource and calls plain functions.
+//!
+//! Any of them can be killed at any line and started again on the same step: what they have done is on
+//! disk, and they pick up from there. A restart after a panic and a resume after a crash are one path.
+
+pub mod address;
+pub mod assignment;
+pub mod faults;
+pub mod home;
+pub mod merger;
+pub mod runner;
+pub mod sandbox;
+pub mod validator;
+
+mod child_env;
+mod workbench;

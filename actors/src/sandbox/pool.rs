@@ -1,0 +1,160 @@
+//! Pools of sandboxes on disk, shared by every covey process of a home.
+//!
+//! A sandbox is taken while a `holder` link in it names a step. That outlives a crash, so an agent's
+//! files stay untouched until they are captured. A lock guards taking it and working in it.
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use covey_pipelines::ids::{RunId, StepId};
+use covey_pipelines::word_enum;
+use covey_process::files::{self, AtPath, if_present};
+
+word_enum! {
+    pub enum PoolKind {
+        Agents = "agent",
+        /// No agent ever enters one of these.
+        Checkers = "checker",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Holder {
+    pub run: RunId,
+    pub step: StepId,
+}
+
+#[derive(Clone, Debug)]
+pub struct Pool {
+    /// The project's folder in covey's home.
+    pub project: PathBuf,
+    pub kind: PoolKind,
+}
+
+#[derive(Clone, Copy)]
+pub struct PoolLimits {
+    pub max_idle: usize,
+    pub idle_age: Duration,
+}
+
+/// A sandbox's folder.
+#[derive(Clone, Debug)]
+pub struct Slot(PathBuf);
+
+pub struct Lease {
+    pub slot: Slot,
+    /// Not yet locked if the lease is from an earlier life of the step, whose git may still be at work.
+    pub lock: Arc<File>,
+}
+
+impl Pool {
+    pub fn slots(&self) -> io::Result<Vec<Slot>> {
+        Ok(files::children(&self.project.join(self.kind.as_str()))?.into_iter().map(Slot).collect())
+    }
+
+    pub fn held_by(&self, holder: &Holder) -> io::Result<Option<Slot>> {
+        Ok(self.slots()?.into_iter().find(|slot| slot.holder().as_ref() == Some(holder)))
+    }
+
+    pub(super) fn lease(&self, holder: &Holder, after: Option<&Holder>) -> io::Result<Lease> {
+        let mut idle = Vec::new();
+        for slot in self.slots()? {
+            match slot.holder() {
+                Some(found) if found == *holder => return Ok(Lease { lock: Arc::new(slot.open_lock()?), slot }),
+                Some(_) => {}
+                None => idle.push(slot),
+            }
+        }
+        // The most recently used is the nearest to the commit, and lets the others age out.
+        idle.sort_by_cached_key(|slot| (after.is_some() && slot.link("last").as_ref() == after, slot.idle_since()));
+        loop {
+            let slot = idle.pop().map_or_else(|| self.create(), Ok)?;
+            if let Some(lock) = slot.lock_if_idle()? {
+                files::remove(&slot.scratch())?;
+                files::create_dir(&slot.scratch())?;
+                let link = slot.0.join("holder");
+                std::os::unix::fs::symlink(format!("{}:{}", holder.run, holder.step), &link).at(&link)?;
+                return Ok(Lease { slot, lock: Arc::new(lock) });
+            }
+        }
+    }
+
+    /// Names are random, so that none is ever reused while another process still remembers it.
+    fn create(&self) -> io::Result<Slot> {
+        let slot = Slot(self.project.join(self.kind.as_str()).join(format!("{:06x}", fastrand::u32(..1 << 24))));
+        files::create_dir(&slot.0).map(|()| slot)
+    }
+
+    /// The idle sandboxes that are over the limits.
+    pub fn surplus(&self, limits: PoolLimits) -> io::Result<Vec<Slot>> {
+        let mut idle: Vec<Slot> = self.slots()?.into_iter().filter(|slot| slot.holder().is_none()).collect();
+        idle.sort_by_cached_key(|slot| std::cmp::Reverse(slot.idle_since()));
+        let is_fresh = |slot: &Slot| !slot.idle_since().elapsed().is_ok_and(|age| age >= limits.idle_age);
+        let kept = idle.iter().take(limits.max_idle).take_while(|slot| is_fresh(slot)).count();
+        Ok(idle.split_off(kept))
+    }
+}
+
+impl Slot {
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// Emptied for each new holder: its temporary files, and the records of how far it has come.
+    pub(crate) fn scratch(&self) -> PathBuf {
+        self.0.join("step")
+    }
+
+    pub fn holder(&self) -> Option<Holder> {
+        self.link("holder")
+    }
+
+    /// The run that used it last, if it is idle.
+    pub fn last_run(&self) -> Option<RunId> {
+        self.link("last").map(|holder| holder.run)
+    }
+
+    /// Whether a keeper is running `setup` or a check here.
+    pub fn is_busy(&self) -> bool {
+        let records = files::children(&self.scratch()).unwrap_or_default();
+        let mut records = records.iter().filter(|path| path.extension().is_some_and(|kind| kind == "record"));
+        records.any(|record| covey_process::keeper::is_running(record))
+    }
+
+    fn link(&self, name: &str) -> Option<Holder> {
+        let target = self.0.join(name).read_link().ok()?;
+        let (run, step) = target.to_str()?.split_once(':')?;
+        Some(Holder { run: RunId::new(run), step: StepId(step.parse().ok()?) })
+    }
+
+    fn idle_since(&self) -> SystemTime {
+        self.0.metadata().and_then(|folder| folder.modified()).unwrap_or(SystemTime::UNIX_EPOCH)
+    }
+
+    fn open_lock(&self) -> io::Result<File> {
+        files::open(&self.0.join("lock"))
+    }
+
+    fn lock_if_idle(&self) -> io::Result<Option<File>> {
+        let lock = if_present(self.open_lock())?;
+        Ok(lock.filter(|lock| lock.try_lock().is_ok() && self.holder().is_none() && self.0.exists()))
+    }
+
+    /// Returns it to its pool.
+    pub fn release(&self) -> io::Result<()> {
+        if_present(std::fs::rename(self.0.join("holder"), self.0.join("last"))).map(drop).at(&self.0)
+    }
+
+    /// Deletes it unless it has just been taken, and says whether it did.
+    pub fn remove_if_idle(&self) -> io::Result<bool> {
+        let Some(_lock) = self.lock_if_idle()? else { return Ok(false) };
+        // Out of the pool in one move. If deleting is cut short, `gc` finds the rest.
+        let project = self.0.ancestors().nth(2).expect("a slot is in a pool of a project");
+        let trash = project.join(format!("trash-{:016x}", fastrand::u64(..)));
+        std::fs::rename(&self.0, &trash).at(&self.0)?;
+        files::remove(&trash).map(|()| true)
+    }
+}

@@ -1,0 +1,166 @@
+//! A leased sandbox with a keeper: where a step resets files and runs commands, each at most once.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use covey_git::sandbox::{Local, Sandbox};
+use covey_pipelines::ids::{CommitId, StepId};
+use covey_pipelines::step::Exit;
+use covey_pipelines::swarm::tasks::Ran;
+use covey_process::keeper::{Keeper, Launch};
+use covey_process::{Environment, files, log};
+
+use crate::assignment::{Assignment, StepError, SwarmContext, blocking};
+use crate::child_env::{self, Places};
+use crate::faults::transition;
+use crate::home::Stage;
+use crate::sandbox::{Holder, Lease, Pool, PoolKind, SandboxMessage, Slot};
+
+/// How much of a failed command's output goes into the ledger.
+const OUTPUT_KEPT: u64 = 2000;
+
+pub(crate) struct Workbench<'a> {
+    job: &'a Assignment,
+    /// The actor at work, for fault injection.
+    actor: &'static str,
+    slot: Slot,
+    pub sandbox: Sandbox,
+    pub env: Environment,
+    keeper: Keeper,
+}
+
+impl Assignment {
+    pub(crate) fn pool(&self, kind: PoolKind) -> Pool {
+        Pool { project: self.facilities.home.project(&self.swarm.project.location.project()), kind }
+    }
+
+    pub(crate) fn holder(&self, step: StepId) -> Holder {
+        Holder { run: self.swarm.id.clone(), step }
+    }
+}
+
+impl<'a> Workbench<'a> {
+    pub async fn lease(
+        job: &'a Assignment,
+        actor: &'static str,
+        kind: PoolKind,
+        after: Option<StepId>,
+    ) -> Result<Self, StepError> {
+        transition(actor);
+        let request = |reply| SandboxMessage::Lease {
+            pool: job.pool(kind),
+            holder: job.holder(job.step),
+            after: after.map(|step| job.holder(step)),
+            reply,
+        };
+        let Lease { slot, lock } = job.facilities.sandboxes.ask(request).await?;
+        if lock.try_lock().is_err() {
+            let lock = lock.clone();
+            blocking(move || lock.lock()).await?;
+        }
+        let plan = &job.swarm.plan;
+        let local = Local { cache: plan.cache.clone(), carried: plan.carried.clone(), carry: plan.carry.clone() };
+        let sandbox = Sandbox::new(job.swarm.project.clone(), slot.path(), Arc::new(local), lock);
+        let keeper = job.facilities.keepers.lease();
+        Ok(Self { job, actor, slot, sandbox, env: Environment::default(), keeper })
+    }
+
+    fn marker(&self, name: &str) -> PathBuf {
+        self.slot.scratch().join(name).with_added_extension("done")
+    }
+
+    pub fn has_done(&self, name: &str) -> bool {
+        self.marker(name).exists()
+    }
+
+    /// Does `work` unless an earlier life of this step did: a command may be running on its result.
+    pub async fn once(
+        &self,
+        name: &str,
+        work: impl FnOnce(&Sandbox, &SwarmContext) -> Result<(), StepError> + Send + 'static,
+    ) -> Result<(), StepError> {
+        if self.has_done(name) {
+            return Ok(());
+        }
+        let (sandbox, marker, cancel) = (self.sandbox.clone(), self.marker(name), self.job.cancel.clone());
+        let done = self.job.blocking(move |swarm| {
+            if cancel.is_cancelled() {
+                return Err(StepError::Withdrawn);
+            }
+            work(&sandbox, swarm)?;
+            Ok(files::write(&marker, "")?)
+        });
+        done.await?;
+        transition(self.actor);
+        Ok(())
+    }
+
+    pub async fn reset(&mut self, commit: &CommitId) -> Result<(), StepError> {
+        let (home, tmp) = (self.slot.scratch().join("home"), self.slot.scratch().join("tmp"));
+        let (commit, folders) = (commit.clone(), [home.clone(), tmp.clone()]);
+        self.once("reset", move |sandbox, _| {
+            folders.iter().try_for_each(|folder| files::create_dir(folder))?;
+            Ok(sandbox.reset(&commit)?)
+        })
+        .await?;
+        let places = Places { sandbox: self.slot.path(), tree: self.sandbox.tree(), home: &home, tmp: &tmp };
+        self.env = child_env::for_sandbox(&self.job.swarm, &places);
+        Ok(())
+    }
+
+    /// A launch at the sandbox's root, for the caller to complete.
+    pub fn launch(&self, record: &Path, log: &Path, program: impl Into<OsString>, args: Vec<OsString>) -> Launch {
+        Launch {
+            record: record.to_owned(),
+            program: program.into(),
+            args,
+            cwd: self.sandbox.tree().into(),
+            env: self.env.clone(),
+            stdin: None,
+            log: log.to_owned(),
+            stderr_log: None,
+            log_cap: self.job.swarm.log_cap,
+            timeout: Some(self.job.swarm.plan.validate_timeout.0),
+            ports: true,
+            sync_start: false,
+        }
+    }
+
+    pub async fn run(&mut self, launch: &Launch) -> Result<Exit, StepError> {
+        let actor = self.actor;
+        let mut running = std::pin::pin!(self.keeper.run(launch, &self.job.cancel));
+        // Polled once first, so that this transition falls while the request is on its way.
+        let exit = tokio::select! {
+            biased;
+            exit = &mut running => exit,
+            () = async { transition(actor) } => running.await,
+        };
+        transition(actor);
+        Ok(exit?)
+    }
+
+    /// Runs `setup` or a check to its end.
+    pub async fn shell(&mut self, stage: Stage, command: &str) -> Result<Ran, StepError> {
+        let record = self.slot.scratch().join(format!("{stage}.record"));
+        let log = self.job.swarm.files.log(self.job.step, stage);
+        if !record.exists() && log.exists() {
+            log::remove(&log)?;
+        }
+        let launch = self.launch(&record, &log, "/bin/sh", vec!["-c".into(), command.into()]);
+        let mut ran = Ran { command: command.to_owned(), exit: self.run(&launch).await?, output: String::new() };
+        match ran.exit {
+            Exit::SUCCESS => {}
+            Exit::Cancelled => return Err(StepError::Withdrawn),
+            Exit::Interrupted => return Err(StepError::Other(ran.to_string())),
+            _ => ran.output = log::tail(&log, OUTPUT_KEPT)?,
+        }
+        Ok(ran)
+    }
+
+    pub fn release(self) -> Result<(), StepError> {
+        self.slot.release()?;
+        transition(self.actor);
+        Ok(())
+    }
+}

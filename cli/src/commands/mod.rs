@@ -1,0 +1,66 @@
+//! Each command: one call of the service, and the printing of its result.
+
+mod logs;
+mod swarm;
+
+use covey_orchestrator::Result;
+use covey_orchestrator::service::{GcOptions, Service};
+use covey_pipelines::text::count;
+use covey_pipelines::units::Size;
+
+use crate::args::{Command, RunsCommand};
+use crate::output::{Exit, Output};
+use crate::view::ago;
+use crate::view::live::Live;
+use crate::view::table::{Cell, table};
+
+pub fn run(command: Command, service: &Service, output: &Output) -> Result<Exit> {
+    match command {
+        Command::Demo => swarm::demo(service, output),
+        Command::Swarm(command) => swarm::run(command, service, output),
+        Command::Runs(command) => runs(command, service, output),
+        Command::Gc(options) => gc(options, service, output),
+    }
+}
+
+fn runs(command: RunsCommand, service: &Service, output: &Output) -> Result<Exit> {
+    match command {
+        RunsCommand::List(list) => output.page(&service.runs(&list)?, |runs| {
+            let rows = runs.iter().map(|run| {
+                [
+                    (&run.id).into(),
+                    run.kind.into(),
+                    Cell::toned(run.state.as_str()),
+                    ago(run.created_at).into(),
+                    (&run.title).into(),
+                ]
+            });
+            if runs.is_empty() {
+                "No runs.\n".into()
+            } else {
+                table(["RUN", "KIND", "STATE", "STARTED", "TITLE"], rows)
+            }
+        }),
+        RunsCommand::Events { run, list } => output.page(&service.events(run.get(), &list)?, |entries| {
+            table(
+                ["SEQ", "AT", "EVENT"],
+                entries.iter().map(|entry| [entry.seq.into(), entry.at.into(), (&entry.event).into()]),
+            )
+        }),
+    }
+}
+
+fn gc(options: GcOptions, service: &Service, output: &Output) -> Result<Exit> {
+    let collected = service.gc(options, Live::new(true).notify())?;
+    output.result(Exit::DONE, &collected, || {
+        let (capture, remove) =
+            if collected.dry_run { ("Would capture", "Would remove") } else { ("Captured", "Removed") };
+        let settled = match collected.runs_settled {
+            0 => String::new(),
+            runs => format!("{capture} the work of {}.\n", count(runs, "interrupted run")),
+        };
+        let (sandboxes, runs) =
+            (count(collected.sandboxes_removed, "sandbox"), count(collected.runs_removed, "old run"));
+        format!("{settled}{remove} {sandboxes} and {runs}: {}.\n", Size(collected.bytes_freed))
+    })
+}

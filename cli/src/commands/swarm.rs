@@ -1,0 +1,132 @@
+//! `covey swarm` and `covey demo`.
+
+use std::sync::mpsc::channel;
+
+use covey_orchestrator::Result;
+use covey_orchestrator::demo::Demo;
+use covey_orchestrator::service::{Finished, Hosted, Service};
+use covey_pipelines::run::RunState;
+use covey_pipelines::text::{count, list};
+use serde::Serialize;
+
+use crate::args::{AttemptArgs, SwarmCommand};
+use crate::output::{self, Exit, Output};
+use crate::view;
+use crate::view::live::Live;
+use crate::view::safe::safe;
+
+pub fn run(command: SwarmCommand, service: &Service, output: &Output) -> Result<Exit> {
+    let live = || Live::new(output.json);
+    match command {
+        SwarmCommand::Start(options) => host(service, output, |live| service.start(&options, live.notify())),
+        SwarmCommand::Resume(run) => host(service, output, |live| service.resume(run.get(), live.notify())),
+        SwarmCommand::List { all, list } => output.page(&service.swarms(all, &list)?, view::swarm::list),
+        SwarmCommand::Status { run, watch: follow } => {
+            let mut watch = service.watch(run.get())?;
+            if follow {
+                let (_open, never_closed) = channel();
+                live().follow(&mut watch, 0, &never_closed)?;
+            }
+            watch.refresh()?;
+            let report = watch.report();
+            output.result(Exit::DONE, &report, || {
+                let progress = if watch.is_live() { watch.progress() } else { Vec::new() };
+                view::swarm::report(&report, |attempt| {
+                    progress.iter().find(|it| it.id == attempt.id).map(|it| (it.phase, it.activity.clone()))
+                })
+            })
+        }
+        SwarmCommand::Logs { attempt, tail, raw } => super::logs::swarm(service, output, &attempt, &tail, raw),
+        SwarmCommand::Diff(attempt) => diff(service, output, &attempt),
+        SwarmCommand::Apply(attempt) => apply(service, output, &attempt),
+        SwarmCommand::Stop { run, cleanup } => {
+            let stopped = service.stop(run.get(), cleanup, live().notify())?;
+            output.result(Exit::DONE, &stopped.report, || {
+                let over = if stopped.was_over { "The run had already ended.\n" } else { "" };
+                let removed = if cleanup {
+                    format!("Removed {}.\n", count(stopped.sandboxes_removed, "sandbox"))
+                } else {
+                    String::new()
+                };
+                format!("{over}{removed}{}", view::swarm::report(&stopped.report, |_| None))
+            })
+        }
+    }
+}
+
+pub fn demo(service: &Service, output: &Output) -> Result<Exit> {
+    let demo = Demo::create(service.home(), &std::env::temp_dir(), &std::env::vars_os().collect())?;
+    let project = safe(&demo.project.display().to_string());
+    if !output.json {
+        output::progress(&format!(
+            "A real swarm on a small project whose check fails. Its agents are scripted: they call no model.\nThe project: {project}\n"
+        ));
+    }
+    let exit = host(&demo.service, output, |live| demo.start(live.notify()))?;
+    if !output.json {
+        output::progress(&format!("\nTo try these, first `cd {project}`."));
+    }
+    Ok(exit)
+}
+
+/// Drives a swarm in this process, with its progress on stderr, and prints its report.
+fn host(service: &Service, output: &Output, take: impl FnOnce(&Live) -> Result<Hosted>) -> Result<Exit> {
+    let live = Live::new(output.json);
+    let hosted = take(&live)?;
+    let (id, is_live) = (hosted.run.id.clone(), !output.json && hosted.run.state.is_open());
+    let shown = hosted.earlier_events;
+    let Finished { report, signal } = std::thread::scope(|scope| {
+        let (_hosting, closed) = channel();
+        if is_live {
+            output::progress(&view::swarm::banner(&hosted.run));
+            // The run matters more than the view of it, so a view that fails only goes dark.
+            scope.spawn(move || live.follow(&mut service.watch(Some(id.as_str()))?, shown, &closed));
+        }
+        hosted.drive()
+    })?;
+    if is_live {
+        output::progress("");
+    }
+    let exit = signal.map_or(Exit::of(report.summary.state == RunState::Succeeded), Exit::from);
+    output.result(exit, &report, || view::swarm::report(&report, |_| None))
+}
+
+fn diff(service: &Service, output: &Output, attempt: &AttemptArgs) -> Result<Exit> {
+    #[derive(Serialize)]
+    struct Patch {
+        patch: String,
+        files: Vec<String>,
+    }
+    let diff = service.diff(attempt.run.get(), attempt.child_id)?;
+    if output.json {
+        let mut bytes = Vec::new();
+        diff.write_to(&mut bytes)?;
+        let patch = Patch { patch: String::from_utf8_lossy(&bytes).into_owned(), files: diff.files()? };
+        return output.result(Exit::DONE, &patch, String::new);
+    }
+    if diff.is_empty() {
+        output::progress(if attempt.child_id.is_some() {
+            "It changed no file."
+        } else {
+            "Nothing landed. --child-id shows an attempt's patch."
+        });
+    }
+    let mut stdout = output::passthrough();
+    diff.write_to(&mut stdout)?;
+    stdout.flush()?;
+    Ok(Exit::DONE)
+}
+
+fn apply(service: &Service, output: &Output, attempt: &AttemptArgs) -> Result<Exit> {
+    let report = service.apply(attempt.run.get(), attempt.child_id)?;
+    report.warning.iter().filter(|_| !output.json).for_each(|warning| output::warn(warning));
+    output.result(Exit::of(report.conflicts.is_empty()), &report, || match (&report.conflicts[..], &report.files[..]) {
+        ([], []) => "Your files already have this work.\n".into(),
+        ([], files) => format!("Changed {}: {}\nNothing is staged or committed.\n", count(files.len(), "file"), safe(&list(files))),
+        (conflicts, _) => format!(
+            "No file was changed: the work conflicts with your {}.\nMove your version aside, or commit it and run `git merge {}`.\n",
+            safe(&list(conflicts)),
+            report.id.branch(),
+        ),
+    })
+}

@@ -1,0 +1,186 @@
+//! The supervisor: starts every other actor, restarts one that fails, and gives up after a budget.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use covey_actors::assignment::Assignment;
+use covey_actors::faults::transition;
+use covey_actors::merger::{Merger, MergerMessage};
+use covey_actors::runner::{Runner, RunnerMessage};
+use covey_actors::sandbox::SandboxActor;
+use covey_actors::validator::{Validator, ValidatorMessage};
+use covey_pipelines::run::Input;
+use covey_pipelines::step::{Outcome, Task};
+use ractor::{Actor, ActorCell, ActorId, ActorProcessingErr, ActorRef, RpcReplyPort, SpawnErr, SupervisionEvent};
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use super::coordinator::{self, Coordinator};
+use super::restarts::Restarts;
+use super::turn::Claim;
+use super::worker::Worker;
+use super::{Tree, gave_up};
+use crate::Error;
+
+pub(super) struct Supervisor;
+
+pub(super) enum SupervisorMessage {
+    Start(Role, Restarts),
+}
+
+#[derive(Clone)]
+pub(super) enum Role {
+    Coordinator,
+    Worker,
+    Sandboxes,
+    Step(Arc<Claim>, CancellationToken),
+}
+
+impl Role {
+    fn name(&self) -> &'static str {
+        match self {
+            Role::Coordinator => "coordinator",
+            Role::Worker => "worker",
+            Role::Sandboxes => "sandbox actor",
+            Role::Step(claim, _) => match claim.task {
+                Task::Attempt(_) => "runner",
+                Task::Check(_) => "validator",
+                Task::Stack(_) | Task::Land(_) => "merger",
+            },
+        }
+    }
+}
+
+pub(super) struct Supervision {
+    tree: Arc<Tree>,
+    me: ActorRef<SupervisorMessage>,
+    children: HashMap<ActorId, (Role, Restarts)>,
+    /// Outcomes on their way to the coordinator.
+    reports: JoinSet<()>,
+}
+
+impl Actor for Supervisor {
+    type Msg = SupervisorMessage;
+    type State = Supervision;
+    type Arguments = Arc<Tree>;
+
+    async fn pre_start(&self, me: ActorRef<Self::Msg>, tree: Arc<Tree>) -> Result<Supervision, ActorProcessingErr> {
+        tree.supervisor.set(me.clone());
+        for role in [Role::Sandboxes, Role::Worker, Role::Coordinator] {
+            tree.supervisor.tell(SupervisorMessage::Start(role, Restarts::default()));
+        }
+        Ok(Supervision { tree, me, children: HashMap::new(), reports: JoinSet::new() })
+    }
+
+    async fn handle(
+        &self,
+        _: ActorRef<Self::Msg>,
+        message: Self::Msg,
+        state: &mut Supervision,
+    ) -> Result<(), ActorProcessingErr> {
+        let SupervisorMessage::Start(role, restarts) = message;
+        transition("supervisor");
+        while state.reports.try_join_next().is_some() {}
+        match state.start(&role).await {
+            Ok(child) => drop(state.children.insert(child.get_id(), (role, restarts))),
+            Err(error) => state.failed(role, restarts, error.into()),
+        }
+        Ok(())
+    }
+
+    async fn handle_supervisor_evt(
+        &self,
+        _: ActorRef<Self::Msg>,
+        event: SupervisionEvent,
+        state: &mut Supervision,
+    ) -> Result<(), ActorProcessingErr> {
+        match event {
+            SupervisionEvent::ActorTerminated(child, ..) => drop(state.children.remove(&child.get_id())),
+            SupervisionEvent::ActorFailed(child, error) => {
+                if let Some((role, restarts)) = state.children.remove(&child.get_id()) {
+                    state.failed(role, restarts, error);
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+impl Supervision {
+    async fn spawn<A: Actor>(&self, actor: A, arguments: A::Arguments) -> Result<ActorRef<A::Msg>, SpawnErr> {
+        Ok(Actor::spawn_linked(None, actor, arguments, self.me.get_cell()).await?.0)
+    }
+
+    async fn start(&mut self, role: &Role) -> Result<ActorCell, SpawnErr> {
+        let (claim, cancel) = match role {
+            Role::Coordinator => return Ok(self.spawn(Coordinator, self.tree.clone()).await?.get_cell()),
+            Role::Worker => return Ok(self.spawn(Worker, self.tree.clone()).await?.get_cell()),
+            Role::Sandboxes => {
+                let actor = self.spawn(SandboxActor, ()).await?;
+                self.tree.facilities.sandboxes.set(actor.clone());
+                return Ok(actor.get_cell());
+            }
+            Role::Step(claim, cancel) => (claim, cancel.clone()),
+        };
+        let job = Assignment {
+            facilities: self.tree.facilities.clone(),
+            swarm: claim.swarm.clone(),
+            step: claim.key.step,
+            cancel,
+        };
+        let (history, author) = (claim.history.clone(), claim.author);
+        match claim.task.clone() {
+            Task::Attempt(task) => {
+                self.delegate(claim, Runner, job, |reply| RunnerMessage::Attempt { task, history, reply }).await
+            }
+            Task::Check(task) => {
+                self.delegate(claim, Validator, job, |reply| ValidatorMessage::Check { task, author, reply }).await
+            }
+            Task::Stack(task) => self.delegate(claim, Merger, job, |reply| MergerMessage::Stack(task, reply)).await,
+            Task::Land(task) => self.delegate(claim, Merger, job, |reply| MergerMessage::Land(task, reply)).await,
+        }
+    }
+
+    /// Starts an actor for one step, and passes its answer on. If it fails instead, there is no answer.
+    async fn delegate<A: Actor>(
+        &mut self,
+        claim: &Arc<Claim>,
+        actor: A,
+        arguments: A::Arguments,
+        request: impl FnOnce(RpcReplyPort<Outcome>) -> A::Msg,
+    ) -> Result<ActorCell, SpawnErr> {
+        let actor = self.spawn(actor, arguments).await?;
+        let (reply, answer) = ractor::concurrency::oneshot();
+        let _ = actor.cast(request(reply.into()));
+        let (tree, claim, cell) = (self.tree.clone(), claim.clone(), actor.get_cell());
+        self.reports.spawn(async move {
+            if let Ok(outcome) = answer.await {
+                actor.stop(None);
+                report(tree, claim, outcome).await;
+            }
+        });
+        Ok(cell)
+    }
+
+    fn failed(&mut self, role: Role, mut restarts: Restarts, error: ActorProcessingErr) {
+        if let Some(backoff) = restarts.after_failure() {
+            (self.tree.shared.notify)(&format!("the {} failed ({error}); restarting it", role.name()));
+            self.me.send_after(backoff, move || SupervisorMessage::Start(role, restarts));
+            return;
+        }
+        let bug = gave_up(role.name(), &error.to_string());
+        match role {
+            Role::Step(claim, _) => {
+                drop(self.reports.spawn(report(self.tree.clone(), claim, Outcome::Fault(bug.message))))
+            }
+            // A store that keeps failing is not a bug, and says so itself.
+            _ => drop(self.tree.finished.send(Err(error.downcast::<Error>().map_or(bug, |error| *error)))),
+        }
+    }
+}
+
+async fn report(tree: Arc<Tree>, claim: Arc<Claim>, outcome: Outcome) {
+    let input = Input::Ended { step: claim.key.step, tries: claim.key.tries, outcome };
+    coordinator::feed(&tree, &claim.key.run, input).await;
+}

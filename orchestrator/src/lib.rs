@@ -1,0 +1,18 @@
+//! The engine that hosts runs, and the service that every interface calls.
+//! Nothing here prints or reads the process's environment.
+
+pub mod demo;
+pub mod service;
+pub mod settings;
+
+mod engine;
+mod error;
+
+pub use covey_process::Environment;
+pub use covey_process::keeper::{SUBCOMMAND as KEEPER_SUBCOMMAND, serve as serve_as_keeper};
+pub use engine::{Notify, StopSignal};
+pub use error::{Error, ErrorKind, Result};
+
+pub fn now() -> covey_pipelines::units::Timestamp {
+    std::time::SystemTime::now().into()
+}

@@ -1,0 +1,159 @@
+//! Housekeeping. It captures work before it removes anything, and never ends a process that is at work.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
+use std::time::Duration;
+
+use covey_actors::sandbox::PoolLimits;
+use covey_pipelines::ids::{ProjectId, RunId};
+use covey_pipelines::run::{Input, Run};
+use covey_process::{beacon, files, keeper};
+use covey_queue::Store;
+use serde::Serialize;
+
+use super::{Service, load};
+use crate::settings::Settings;
+use crate::{ErrorKind, Notify, Result};
+
+/// A leftover this old belongs to no process that is still starting.
+const ABANDONED_AFTER: Duration = Duration::from_secs(24 * 3600);
+
+#[derive(Clone, Copy, Debug, Default, clap::Args)]
+pub struct GcOptions {
+    /// Say what would go, and remove nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Remove every idle sandbox, not only those over the pool's limits
+    #[arg(long)]
+    pub all: bool,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Collected {
+    pub dry_run: bool,
+    /// Interrupted runs whose work was captured. They can still be resumed.
+    pub runs_settled: usize,
+    pub runs_removed: usize,
+    pub sandboxes_removed: usize,
+    pub bytes_freed: u64,
+}
+
+struct Sweep<'a> {
+    service: &'a Service,
+    settings: Settings,
+    options: GcOptions,
+    /// Runs that hold no sandbox any longer, or would not after a real sweep.
+    released: HashSet<RunId>,
+    collected: Collected,
+}
+
+impl Service {
+    pub fn gc(&self, options: GcOptions, notify: Notify) -> Result<Collected> {
+        let collected = Collected { dry_run: options.dry_run, ..Collected::default() };
+        let mut sweep =
+            Sweep { service: self, settings: self.settings()?, options, released: HashSet::new(), collected };
+        sweep.runs(&notify)?;
+        for project in files::children(&self.home.projects())? {
+            sweep.sandboxes(&ProjectId::new(project.file_name().unwrap_or_default().to_string_lossy()))?;
+        }
+        sweep.leftovers()?;
+        Ok(sweep.collected)
+    }
+}
+
+impl Sweep<'_> {
+    fn runs(&mut self, notify: &Notify) -> Result<()> {
+        let (service, mut reader) = (self.service, self.service.reader()?);
+        let expiry = crate::now().minus(self.settings.keep_runs());
+        let mut emptied = BTreeMap::new();
+        for row in
+            reader.read(|store| store.runs_to_tidy(expiry))?.into_iter().filter(|row| !service.has_live_owner(row))
+        {
+            let run = load(&mut reader, &row.summary.id)?;
+            let project = match service.project_of(&run) {
+                Err(error) if error.kind == ErrorKind::NotFound => None,
+                other => Some(other?),
+            };
+            if run.state.is_open() && self.is_at_work(&run, &row.project)? {
+                continue;
+            }
+            if run.state.is_open() && project.is_some() {
+                if !self.options.dry_run {
+                    let stop = Input::Stop { reason: "its coordinator died, and `covey gc` captured its work".into() };
+                    service.take_over(&run, self.settings.clone(), stop, notify.clone())?.settle()?;
+                } else {
+                    self.released.insert(run.id);
+                }
+                self.collected.runs_settled += 1;
+            } else if run.updated_at < expiry {
+                if !self.options.dry_run {
+                    project.as_ref().map(|project| project.forget(&run.id)).transpose()?;
+                    Store::open(&service.home.store())?.write(|store| store.delete_run(&run.id))?;
+                    emptied.extend(project.map(|project| (row.project, project)));
+                }
+                self.remove(service.home.run(&run.id).root())?;
+                self.released.insert(run.id);
+                self.collected.runs_removed += 1;
+            }
+        }
+        Ok(emptied.values().try_for_each(|project| project.prune())?)
+    }
+
+    /// Whether a keeper is still running one of the run's commands.
+    fn is_at_work(&self, run: &Run, project: &ProjectId) -> Result<bool> {
+        let files = self.service.home.run(&run.id);
+        let mut at_work = run.swarm.attempts().any(|attempt| keeper::is_running(&files.attempt(attempt.id()).record));
+        for pool in self.service.pools(project) {
+            at_work |=
+                pool.slots()?.iter().any(|slot| slot.holder().is_some_and(|it| it.run == run.id) && slot.is_busy());
+        }
+        Ok(at_work)
+    }
+
+    fn sandboxes(&mut self, project: &ProjectId) -> Result<()> {
+        let limits = self.settings.pool_limits();
+        let limits = PoolLimits { max_idle: if self.options.all { 0 } else { limits.max_idle }, ..limits };
+        for pool in self.service.pools(project) {
+            let mut doomed = Vec::new();
+            for slot in pool.slots()? {
+                match slot.holder().filter(|holder| self.released.contains(&holder.run)) {
+                    Some(_) if !self.options.dry_run => slot.release()?,
+                    Some(_) if self.options.all => doomed.push(slot),
+                    _ => {}
+                }
+            }
+            for slot in pool.surplus(limits)?.into_iter().chain(doomed) {
+                let size = files::disk_usage(slot.path());
+                if self.options.dry_run || slot.remove_if_idle()? {
+                    self.collected.sandboxes_removed += 1;
+                    self.collected.bytes_freed += size;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// What a killed process left half made or half removed.
+    fn leftovers(&mut self) -> Result<()> {
+        let home = &self.service.home;
+        let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let is_abandoned = |path: &Path| {
+            let modified = path.symlink_metadata().and_then(|file| file.modified());
+            modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > ABANDONED_AFTER))
+        };
+        let mut leftovers: Vec<_> = files::children(&home.beacons())?;
+        leftovers.retain(|path| is_abandoned(path) && !beacon::is_alive(path));
+        for project in files::children(&home.projects())? {
+            let is_temporary = |path: &Path| ["index-", ".tmp"].iter().any(|start| name(path).starts_with(start));
+            let is_leftover =
+                |path: &Path| name(path).starts_with("trash-") || (is_temporary(path) && is_abandoned(path));
+            leftovers.extend(files::children(&project)?.into_iter().filter(|path| is_leftover(path)));
+        }
+        leftovers.iter().try_for_each(|path| self.remove(path))
+    }
+
+    fn remove(&mut self, path: &Path) -> Result<()> {
+        self.collected.bytes_freed += files::disk_usage(path);
+        Ok(if self.options.dry_run { () } else { files::remove(path)? })
+    }
+}

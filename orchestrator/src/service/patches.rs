@@ -1,0 +1,94 @@
+//! Showing a run's work, and bringing it into the user's files.
+
+use std::io::Write;
+
+use covey_git::Project;
+use covey_git::user::Applied;
+use covey_pipelines::ids::{ChildId, CommitId, RunId};
+use covey_pipelines::run::Run;
+use covey_pipelines::swarm::Verdict;
+use serde::Serialize;
+
+use super::{Service, attempt_of};
+use crate::{Error, ErrorKind, Result};
+
+pub struct Diff {
+    project: Project,
+    from: CommitId,
+    to: CommitId,
+}
+
+#[derive(Serialize)]
+pub struct ApplyReport {
+    pub id: RunId,
+    /// Whether any file changed.
+    pub applied: bool,
+    pub files: Vec<String>,
+    pub conflicts: Vec<String>,
+    pub warning: Option<String>,
+}
+
+/// What landed, or one attempt's own patch. The ends are equal if that is nothing.
+fn range(run: &Run, child: Option<ChildId>) -> Result<(CommitId, CommitId)> {
+    let Some(child) = child else { return Ok((run.swarm.plan.base.clone(), run.swarm.head.clone())) };
+    let attempt = attempt_of(run, child)?;
+    if attempt.result.is_none() && attempt.judgement.is_none() {
+        let hint = format!("wait for it, or have its work captured now with `covey swarm stop {}`", run.id);
+        return Err(Error::not_found(format!("{child} has not been captured yet"), hint));
+    }
+    Ok((attempt.task.base.clone(), attempt.patch().map_or(&attempt.task.base, |patch| &patch.commit).clone()))
+}
+
+impl Service {
+    pub fn diff(&self, run: Option<&str>, child: Option<ChildId>) -> Result<Diff> {
+        let run = self.load(run)?;
+        let (from, to) = range(&run, child)?;
+        Ok(Diff { project: self.project_of(&run)?, from, to })
+    }
+
+    /// Merges the work into the files of the caller's checkout: all of it, or on a conflict none.
+    pub fn apply(&self, run: Option<&str>, child: Option<ChildId>) -> Result<ApplyReport> {
+        let (run, location) = (self.load(run)?, self.location()?);
+        if location.repository != run.swarm.plan.repository {
+            let message = format!("run {} belongs to another repository", run.id);
+            return Err(Error::bad_input(message, format!("apply it from {}", run.swarm.plan.checkout.display())));
+        }
+        let (from, to) = range(&run, child)?;
+        if from == to {
+            let message =
+                child.map_or(format!("run {} landed nothing", run.id), |child| format!("{child} changed no file"));
+            let hint = "`covey swarm status` shows the attempts, and --child-id applies one that did not land";
+            return Err(Error::new(ErrorKind::Failed, message).hint(hint));
+        }
+        let unchecked =
+            child.and_then(|child| run.swarm.attempt(child)).filter(|it| it.verdict() != Some(Verdict::Accepted));
+        let warning = unchecked.map(|attempt| match &attempt.judgement {
+            Some((verdict, reason)) => format!("{} was not accepted ({verdict}: {reason})", attempt.id()),
+            None => format!("{} has no verdict yet", attempt.id()),
+        });
+        let project = self.open_project(location)?;
+        let head = super::planning::head_of(&project)?;
+        let (files, conflicts) = match project.apply(&head, &from, &to, self.home.root())? {
+            Applied::Changed(files) => (files, Vec::new()),
+            Applied::Conflicts(files) => (Vec::new(), files),
+        };
+        Ok(ApplyReport { id: run.id, applied: !files.is_empty(), files, conflicts, warning })
+    }
+}
+
+impl Diff {
+    pub fn files(&self) -> Result<Vec<String>> {
+        Ok(if self.is_empty() { Vec::new() } else { self.project.changed_files(&self.from, &self.to)? })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.from == self.to
+    }
+
+    pub fn write_to(&self, out: &mut dyn Write) -> Result<()> {
+        if !self.is_empty() {
+            self.project.write_patch(&self.from, &self.to, out)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,96 @@
+//! Turns `--runner` or a command into runners that are known to be able to start.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use covey_agents::Profile;
+use covey_git::Project;
+use covey_pipelines::ids::CommitId;
+use covey_pipelines::swarm::plan::Runner;
+
+use super::Service;
+use crate::settings::SwarmOptions;
+use crate::{Error, Result};
+
+impl Service {
+    pub(super) fn choose_runners(
+        &self,
+        options: &SwarmOptions,
+        profiles: &BTreeMap<String, Profile>,
+    ) -> Result<Vec<Runner>> {
+        let (names, command) =
+            (options.runner.as_deref().unwrap_or_default(), options.command.as_deref().unwrap_or_default());
+        match (names, command) {
+            ([], []) => {
+                let installed =
+                    profiles.iter().find(|(_, profile)| self.env.which(profile.program(), &self.cwd).is_some());
+                let example = installed.map_or("claude", |(name, _)| name);
+                let hint = format!("add `--runner {example}`, or any program after `--`; `covey demo` needs neither");
+                Err(Error::bad_input("no agent is chosen", hint))
+            }
+            ([], argv) => Ok(vec![Runner::Command { argv: argv.to_vec() }]),
+            (names, []) => {
+                let runner = |text: &String| {
+                    let (name, model) =
+                        text.split_once(':').map_or((text.as_str(), None), |(name, model)| (name, Some(model)));
+                    let model = model.or(options.runner_model.as_deref()).map(str::to_owned);
+                    let known = profiles.keys().find(|known| known.eq_ignore_ascii_case(name));
+                    let runner = Runner::Profile { name: known.map_or(name, String::as_str).to_owned(), model };
+                    self.require_profile(&runner, profiles).map(|()| runner)
+                };
+                names.iter().map(runner).collect()
+            }
+            _ => Err(Error::bad_input("both a runner and a command are set", "keep one of them")),
+        }
+    }
+
+    /// Refuses a profile that is unknown, cannot take its model, or is not installed.
+    pub(super) fn require_profile(&self, runner: &Runner, profiles: &BTreeMap<String, Profile>) -> Result<()> {
+        let Runner::Profile { name, model } = runner else { return Ok(()) };
+        let config = self.home.config();
+        let Some(profile) = profiles.get(name) else {
+            let known = profiles.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
+            let hint = format!("choose from {known}, or define it in {}", config.display());
+            return Err(Error::bad_input(format!("there is no runner `{name}`"), hint));
+        };
+        if model.as_ref().is_some_and(|model| model.trim().is_empty()) {
+            return Err(Error::bad_input(
+                format!("the model for `{name}` is empty"),
+                format!("write `--runner {name}:MODEL`"),
+            ));
+        }
+        profile.check(model.as_deref()).map_err(|error| {
+            let hint = format!(
+                "models are given as `--runner {name}:MODEL`, and profiles are defined in {}",
+                config.display()
+            );
+            Error::bad_input(format!("runner `{name}`: {error}"), hint)
+        })?;
+        if self.env.which(profile.program(), &self.cwd).is_none() {
+            let how = profile.install_hint().map_or(String::new(), |how| format!(" ({how})"));
+            let message =
+                format!("the runner `{name}` needs `{}`, which is not installed or not on PATH", profile.program());
+            return Err(Error::bad_input(message, format!("install it{how}, or choose another --runner")));
+        }
+        Ok(())
+    }
+
+    /// Names a command's program so that it is found from a sandbox. A script of the project's runs as
+    /// the sandbox's copy, since one that looks beside itself must not find the user's files.
+    pub(super) fn locate_program(&self, program: &str, project: &Project, base: &CommitId) -> Result<String> {
+        let checkout = &project.location.checkout;
+        let Some(found) = self.env.which(program, &self.cwd).or_else(|| self.env.which(program, checkout)) else {
+            let hint = "install it or check its path; a script needs `chmod +x`, or `-- sh SCRIPT`";
+            return Err(Error::bad_input(format!("the command `{program}` is not found or not executable"), hint));
+        };
+        if !program.contains('/') {
+            return Ok(program.to_owned());
+        }
+        let folder = found.parent().and_then(|folder| folder.canonicalize().ok());
+        let found = folder.zip(found.file_name()).map_or(found.clone(), |(folder, name)| folder.join(name));
+        Ok(match found.strip_prefix(checkout) {
+            Ok(within) if project.has_file(base, within)? => Path::new(".").join(within).display().to_string(),
+            _ => found.display().to_string(),
+        })
+    }
+}

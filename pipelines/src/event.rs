@@ -1,0 +1,88 @@
+//! The ledger's vocabulary.
+//!
+//! Decisions are recorded beside the facts that caused them, and replay only applies what was
+//! recorded. A run therefore reads the same after the rules for deciding have changed.
+
+use serde::{Deserialize, Serialize};
+
+use crate::ids::{ChildId, CommitId, StepId};
+use crate::run::Ending;
+use crate::step::{Outcome, Task};
+use crate::swarm::Verdict;
+use crate::units::Timestamp;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Event {
+    /// A coordinator took the run, for the first time or to resume it.
+    RunStarted,
+    StopRequested {
+        reason: String,
+    },
+    RunEnded(Ending),
+    StepQueued {
+        step: StepId,
+        task: Task,
+    },
+    StepStarted {
+        step: StepId,
+    },
+    /// A try ended, and the step goes back on the queue.
+    StepRequeued {
+        step: StepId,
+        outcome: Outcome,
+    },
+    StepEnded {
+        step: StepId,
+        outcome: Outcome,
+    },
+    WaveStarted {
+        wave: u32,
+        base: CommitId,
+    },
+    Judged {
+        child: ChildId,
+        verdict: Verdict,
+        reason: String,
+    },
+    WaveEnded {
+        wave: u32,
+    },
+}
+
+/// An event at its place in a run's ledger.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Entry {
+    /// From 1, without gaps.
+    pub seq: u32,
+    pub at: Timestamp,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+/// One line for people.
+impl std::fmt::Display for Event {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Event::RunStarted => write!(f, "run started"),
+            Event::StopRequested { reason } => write!(f, "stopping: {reason}"),
+            Event::RunEnded(ending) => write!(f, "run {}: {}", ending.state, ending.reason),
+            Event::StepQueued { step, task } => match task {
+                Task::Attempt(task) => write!(f, "step {step} queued: attempt {}", task.child),
+                Task::Check(task) => write!(f, "step {step} queued: check {} at {}", task.subject, task.commit.short()),
+                Task::Stack(task) => {
+                    write!(f, "step {step} queued: stack {}", crate::text::count(task.picks.len(), "patch"))
+                }
+                Task::Land(task) => write!(f, "step {step} queued: land {}", task.to.short()),
+            },
+            Event::StepStarted { step } => write!(f, "step {step} started"),
+            Event::StepRequeued { step, outcome: Outcome::Fault(why) } => write!(f, "step {step} requeued: {why}"),
+            Event::StepRequeued { step, .. } => write!(f, "step {step} requeued"),
+            Event::StepEnded { step, outcome: Outcome::Fault(why) } => write!(f, "step {step} failed: {why}"),
+            Event::StepEnded { step, outcome } => write!(f, "step {step} {}", outcome.state()),
+            Event::WaveStarted { wave, base } => write!(f, "wave {wave} started from {}", base.short()),
+            Event::Judged { child, verdict, reason } => write!(f, "{child} {verdict}: {reason}"),
+            Event::WaveEnded { wave } => write!(f, "wave {wave} ended"),
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! Identifiers. Each has a type of its own, so that one cannot stand in for another.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::serde_as_text;
+use crate::text::ParseError;
+
+macro_rules! text_id {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[serde(transparent)]
+        pub struct $name(String);
+
+        impl $name {
+            pub fn new(text: impl Into<String>) -> Self {
+                Self(text.into())
+            }
+
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&self.0)
+            }
+        }
+    };
+}
+
+text_id!(
+    /// Short and random, since it names a branch in repositories that several homes may share.
+    RunId
+);
+text_id!(
+    /// A repository, by its common git directory: all its work trees are one project.
+    ProjectId
+);
+text_id!(
+    /// One covey process that runs steps. Never used twice.
+    WorkerId
+);
+text_id!(
+    /// A git commit, in hexadecimal. Not always 40 digits.
+    CommitId
+);
+text_id!(
+    /// A git tree, in hexadecimal.
+    TreeId
+);
+
+impl RunId {
+    /// The result branch in the user's repository.
+    pub fn branch(&self) -> String {
+        format!("covey/{self}")
+    }
+}
+
+impl CommitId {
+    pub fn short(&self) -> &str {
+        self.0.get(..10).unwrap_or(&self.0)
+    }
+}
+
+/// A step's position within its run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct StepId(pub u32);
+
+impl fmt::Display for StepId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// One attempt of a swarm, such as `wave-03-run-01`. Both numbers start at 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ChildId {
+    pub wave: u32,
+    pub number: u32,
+}
+
+impl fmt::Display for ChildId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("wave-{:02}-run-{:02}", self.wave, self.number))
+    }
+}
+
+impl FromStr for ChildId {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        let parse = || {
+            let (wave, number) = text.strip_prefix("wave-")?.split_once("-run-")?;
+            Some(Self { wave: wave.parse().ok()?, number: number.parse().ok()? })
+        };
+        parse().ok_or_else(|| ParseError::new(text, "an attempt's id, such as wave-01-run-02"))
+    }
+}
+
+serde_as_text!(ChildId);

@@ -1,0 +1,12 @@
+//! Pure logic. Nothing here does I/O, reads a clock or awaits.
+
+pub mod event;
+pub mod ids;
+pub mod receipt;
+pub mod run;
+pub mod step;
+pub mod swarm;
+pub mod text;
+pub mod units;
+
+mod macros;

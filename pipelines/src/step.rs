@@ -1,0 +1,124 @@
+//! Steps: the unit of work on the queue, whatever kind of run they belong to.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::swarm::tasks::{AttemptResult, AttemptTask, CheckReport, CheckTask, LandTask, Merge, StackTask};
+use crate::word_enum;
+
+/// What a step does. Tasks name commits, never paths.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Task {
+    Attempt(AttemptTask),
+    Check(CheckTask),
+    Stack(StackTask),
+    Land(LandTask),
+}
+
+word_enum! {
+    /// Steps in one lane share a limit on how many run at once.
+    pub enum Lane {
+        Agents = "agents",
+        Checks = "checks",
+        Merges = "merges",
+    }
+}
+
+impl Task {
+    pub fn lane(&self) -> Lane {
+        match self {
+            Task::Attempt(_) => Lane::Agents,
+            Task::Check(_) => Lane::Checks,
+            Task::Stack(_) | Task::Land(_) => Lane::Merges,
+        }
+    }
+}
+
+/// How one try of a step ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Attempted(Box<AttemptResult>),
+    Checked(CheckReport),
+    Stacked(Vec<Merge>),
+    Landed,
+    /// It was stopped with nothing to keep, so it goes back on the queue at no cost.
+    Withdrawn,
+    /// covey could not do the work: a full disk, a failing git, a keeper that died.
+    Fault(String),
+}
+
+word_enum! {
+    pub enum StepState {
+        Queued = "queued",
+        Running = "running",
+        Succeeded = "succeeded",
+        Failed = "failed",
+        TimedOut = "timed_out",
+        Cancelled = "cancelled",
+        Interrupted = "interrupted",
+    }
+}
+
+impl Outcome {
+    pub fn state(&self) -> StepState {
+        match self {
+            Outcome::Attempted(result) => result.exit.state(),
+            Outcome::Checked(report) => report.failure().map_or(StepState::Succeeded, |ran| ran.exit.state()),
+            Outcome::Stacked(_) | Outcome::Landed => StepState::Succeeded,
+            Outcome::Withdrawn => StepState::Cancelled,
+            Outcome::Fault(_) => StepState::Failed,
+        }
+    }
+}
+
+/// How a process ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+    TimedOut,
+    Cancelled,
+    /// Its keeper died, so nobody saw how it ended.
+    Interrupted,
+}
+
+impl Exit {
+    pub const SUCCESS: Exit = Exit::Code(0);
+    /// What a shell exits with when it cannot find or cannot execute a command.
+    pub const NOT_FOUND: Exit = Exit::Code(127);
+    pub const NOT_EXECUTABLE: Exit = Exit::Code(126);
+
+    pub fn code(self) -> Option<i32> {
+        match self {
+            Exit::Code(code) => Some(code),
+            _ => None,
+        }
+    }
+
+    pub fn state(self) -> StepState {
+        match self {
+            Exit::SUCCESS => StepState::Succeeded,
+            Exit::Code(_) | Exit::Signal(_) => StepState::Failed,
+            Exit::TimedOut => StepState::TimedOut,
+            Exit::Cancelled => StepState::Cancelled,
+            Exit::Interrupted => StepState::Interrupted,
+        }
+    }
+}
+
+/// Reads after a subject: "`make test` exited with 2".
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Exit::Code(code) => write!(f, "exited with {code}"),
+            Exit::Signal(signal) => write!(f, "was killed by signal {signal}"),
+            Exit::TimedOut => f.write_str("timed out"),
+            Exit::Cancelled => f.write_str("was cancelled"),
+            Exit::Interrupted => f.write_str("was interrupted when its keeper died"),
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Which patches are refused, which are suspect, and which go first.
+
+use super::plan::SwarmPlan;
+use super::tasks::{AttemptResult, Patch};
+use crate::ids::ChildId;
+use crate::text::list;
+
+pub const PROJECT_CONFIG: &str = "covey.toml";
+
+/// Why a patch may not land whatever its checks say.
+pub(super) fn trespass(plan: &SwarmPlan, patch: &Patch) -> Option<String> {
+    let files = |test: &dyn Fn(&str) -> bool| {
+        let found: Vec<&String> = patch.files.iter().filter(|file| test(file)).collect();
+        (!found.is_empty()).then(|| list(&found))
+    };
+    if let Some(files) = files(&|file| file == plan.spec || file == PROJECT_CONFIG || plan.protect.matches(file, false))
+    {
+        return Some(format!("touches the protected {files}"));
+    }
+    let outside = files(&|file| !plan.search_space.is_empty() && !plan.search_space.matches(file, false))?;
+    Some(format!("leaves the search space with {outside}"))
+}
+
+/// Ways in which a patch may pass by weakening its checks.
+pub(super) fn flags(plan: &SwarmPlan, patch: &Patch) -> Vec<String> {
+    let mut flags = Vec::new();
+    if !patch.tests_lost.is_empty() {
+        flags.push(format!("deletes tests in {}", list(&patch.tests_lost)));
+    }
+    let named: Vec<&str> = plan.validate.iter().flat_map(|command| named_files(command)).collect();
+    let edited: Vec<&String> = patch.files.iter().filter(|file| named.contains(&file.as_str())).collect();
+    if !edited.is_empty() {
+        flags.push(format!("edits {}, which a check names", list(&edited)));
+    }
+    flags
+}
+
+/// Lower goes first: unflagged patches, then smaller ones, then earlier attempts.
+pub(super) fn rank(plan: &SwarmPlan, child: ChildId, patch: &Patch) -> impl Ord + use<> {
+    (!flags(plan, patch).is_empty(), patch.lines_added + patch.lines_removed, child)
+}
+
+pub(super) fn submodule_note(result: &AttemptResult) -> Option<String> {
+    let edits = &result.submodule_edits;
+    (!edits.is_empty()).then(|| format!("edits inside a submodule cannot be captured: {}", list(edits)))
+}
+
+/// The words of a command that could be files, with the recipe file of a task runner.
+fn named_files(command: &str) -> impl Iterator<Item = &str> {
+    let words = command.split(|c: char| c.is_whitespace() || "\"'`;&|<>()=:".contains(c));
+    words.flat_map(|word| {
+        let implied: &[&str] = match word {
+            "make" => &["Makefile", "makefile", "GNUmakefile"],
+            "just" => &["justfile", "Justfile"],
+            _ => &[],
+        };
+        implied.iter().copied().chain([word.strip_prefix("./").unwrap_or(word)])
+    })
+}
+
+/// Whether a change to a file removes tests. `after` is `None` if the file is deleted.
+pub fn loses_tests(path: &str, before: &[u8], after: Option<&[u8]>) -> bool {
+    let is_test_file =
+        path.to_lowercase().split(['/', '.', '_', '-']).any(|word| matches!(word, "test" | "tests" | "spec"));
+    match after {
+        None if is_test_file => true,
+        _ => count_tests(after.unwrap_or_default()) < count_tests(before),
+    }
+}
+
+fn count_tests(source: &[u8]) -> usize {
+    const OPENINGS: &[&str] = &[
+        "#[test",
+        "#[tokio::test",
+        "def test",
+        "async def test",
+        "func Test",
+        "it(",
+        "test(",
+        "@Test",
+        "TEST(",
+        "TEST_F(",
+    ];
+    let lines = source.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii_start);
+    lines.filter(|line| OPENINGS.iter().any(|opening| line.starts_with(opening.as_bytes()))).count()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_command_names_its_scripts_and_recipes() {
+        let named: Vec<&str> = named_files("sh './ci/check.sh' && make test; pytest a/t.py::one").collect();
+        for file in ["ci/check.sh", "Makefile", "a/t.py"] {
+            assert!(named.contains(&file), "{file}");
+        }
+    }
+
+    #[test]
+    fn only_fewer_tests_count_as_lost() {
+        let (one, two) = (b"#[test]\nfn a() {}\n", b"#[test]\nfn a() {}\n  #[test]\nfn b() {}\n");
+        assert!(loses_tests("src/lib.rs", two, Some(one)));
+        assert!(loses_tests("src/lib.rs", one, None));
+        assert!(loses_tests("tests/smoke.sh", b"true\n", None));
+        assert!(!loses_tests("src/lib.rs", one, Some(two)));
+        assert!(!loses_tests("src/latest.rs", b"fn a() {}\n", None));
+    }
+}

@@ -1,0 +1,60 @@
+//! Small pieces of wording that every layer shares.
+
+/// Text that does not spell a value of the type asked for.
+#[derive(Debug, thiserror::Error)]
+#[error("`{text}` is not {expected}")]
+pub struct ParseError {
+    text: String,
+    expected: String,
+}
+
+impl ParseError {
+    pub fn new(text: &str, expected: impl Into<String>) -> Self {
+        Self { text: shorten(text, 80), expected: expected.into() }
+    }
+}
+
+/// `1 wave`, `2 waves`, `2 patches`.
+pub fn count(number: usize, noun: &str) -> String {
+    let plural = if noun.ends_with("ch") || noun.ends_with('x') { "es" } else { "s" };
+    format!("{number} {noun}{}", if number == 1 { "" } else { plural })
+}
+
+/// The first few items, and how many are left out.
+pub fn list(items: &[impl AsRef<str>]) -> String {
+    const SHOWN: usize = 5;
+    let shown: Vec<&str> = items.iter().take(SHOWN).map(AsRef::as_ref).collect();
+    match items.len() - shown.len() {
+        0 => shown.join(", "),
+        rest => format!("{} and {rest} more", shown.join(", ")),
+    }
+}
+
+/// At most `limit` characters, the last of them `…` if any were cut.
+pub fn shorten(text: &str, limit: usize) -> String {
+    match text.char_indices().nth(limit) {
+        None => text.to_owned(),
+        Some(_) => text.chars().take(limit.saturating_sub(1)).chain(['…']).collect(),
+    }
+}
+
+/// The first line that is not blank, without control characters and within `limit` characters.
+pub fn headline(text: &str, limit: usize) -> String {
+    let line = text.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or_default();
+    shorten(line, limit).replace(char::is_control, " ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn wording() {
+        assert_eq!(count(1, "patch"), "1 patch");
+        assert_eq!(count(0, "patch"), "0 patches");
+        assert_eq!(list(&["a", "b", "c", "d", "e", "f", "g"]), "a, b, c, d, e and 2 more");
+        assert_eq!(shorten("éééé", 3), "éé…");
+        assert_eq!(shorten("ééé", 3), "ééé");
+        assert_eq!(headline("\n  one\x1b[2J\r\ntwo", 20), "one [2J");
+    }
+}

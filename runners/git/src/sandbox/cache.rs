@@ -1,0 +1,69 @@
+//! Which untracked paths are caches: kept by a reset, and never captured.
+
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+use git2::Oid;
+use ignore::gitignore::GitignoreBuilder;
+
+use super::Sandbox;
+use crate::Result;
+use crate::command::as_path;
+use crate::store::{Store, TREE};
+
+const BUILD_FOLDERS: [&[u8]; 3] = [b"target", b"node_modules", b".venv"];
+
+pub(super) struct CacheRules<'a> {
+    pub sandbox: &'a Sandbox,
+    pub store: &'a Store<'a>,
+    /// The committed tree whose ignore files count. A child may have emptied the ones on disk.
+    pub tree: Oid,
+}
+
+impl CacheRules<'_> {
+    pub fn covers(&self, path: &[u8], is_dir: bool) -> Result<bool> {
+        if let Some(globs) = &self.sandbox.local.cache {
+            return Ok(globs.matches(as_path(path), is_dir));
+        }
+        let name = path.rsplit_str("/").next().unwrap_or(path);
+        Ok(is_dir && BUILD_FOLDERS.contains(&name) && self.is_ignored(as_path(path))?)
+    }
+
+    fn is_ignored(&self, folder: &Path) -> Result<bool> {
+        // A virtual environment ignores itself.
+        let own_rules = self.sandbox.tree.join(folder).join(".gitignore");
+        if own_rules.is_file() && std::fs::read(own_rules).is_ok_and(|rules| rules.lines().any(|line| line == b"*")) {
+            return Ok(true);
+        }
+        // The nearest rule decides.
+        for above in folder.ancestors().skip(1) {
+            let file = self.store.find(self.tree, above.join(".gitignore").as_os_str().as_encoded_bytes())?;
+            let Some(file) = file.filter(|item| item.mode != TREE) else { continue };
+            let within = folder.strip_prefix(above).unwrap_or(folder);
+            if let Some(ignored) = verdict(self.store.blob(file.id)?.content(), within) {
+                return Ok(ignored);
+            }
+        }
+        let personal = [Some(self.sandbox.project.location.repository.join("info/exclude")), self.global_excludes()];
+        let mut verdicts = personal.into_iter().filter_map(|file| verdict(&std::fs::read(file?).ok()?, folder));
+        Ok(verdicts.next().unwrap_or(false))
+    }
+
+    fn global_excludes(&self) -> Option<PathBuf> {
+        let (project, env) = (&self.sandbox.project, &self.sandbox.project.git.env);
+        let config =
+            env.get("XDG_CONFIG_HOME").map(PathBuf::from).or_else(|| Some(Path::new(env.get("HOME")?).join(".config")));
+        project.settings.path("core.excludesfile", env).or(config.map(|folder| folder.join("git/ignore")))
+    }
+}
+
+/// What one ignore file says of a folder, if anything. `target/*` counts as ignoring `target`.
+fn verdict(rules: &[u8], folder: &Path) -> Option<bool> {
+    let mut builder = GitignoreBuilder::new(".");
+    for line in rules.to_str_lossy().trim_start_matches('\u{feff}').lines() {
+        // Git also passes over a pattern that it cannot read.
+        let _ = builder.add_line(None, line);
+    }
+    let found = builder.build().ok()?.matched_path_or_any_parents(folder.join("\u{1}"), false).map(drop);
+    (!found.is_none()).then(|| found.is_ignore())
+}

@@ -1,0 +1,93 @@
+//! A sandbox: a work tree whose state covey knows without trusting anything inside it.
+//!
+//! A manifest outside the tree holds a stamp for every file that covey wrote. One pass of `lstat`
+//! then finds all that a child changed, and git is asked only about those paths.
+
+mod cache;
+mod capture;
+mod manifest;
+mod reset;
+mod survey;
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use capture::Captured;
+use covey_pipelines::swarm::globs::Globs;
+pub(crate) use manifest::Stamp;
+
+use self::manifest::{Entry, Manifest};
+use crate::command::as_path;
+use crate::location::short_hash;
+use crate::store::Store;
+use crate::transfer::WorkTree;
+use crate::{Project, Result};
+
+/// The files of a sandbox that are never part of a patch.
+#[derive(Clone, Default)]
+pub struct Local {
+    /// What a reset leaves in place. `None` means ignored build folders.
+    pub cache: Option<Globs>,
+    /// Files of the user's checkout that a reset copies in, sorted.
+    pub carried: Vec<String>,
+    pub carry: Globs,
+}
+
+#[derive(Clone)]
+pub struct Sandbox {
+    project: Arc<Project>,
+    tree: PathBuf,
+    /// The stem of covey's own files about the tree.
+    state: PathBuf,
+    local: Arc<Local>,
+    lock: Arc<File>,
+}
+
+impl Sandbox {
+    /// The work tree within a sandbox's folder.
+    pub const TREE: &str = "tree";
+
+    /// `lock` is the held lock that makes `dir` the caller's.
+    pub fn new(project: Arc<Project>, dir: &Path, local: Arc<Local>, lock: Arc<File>) -> Self {
+        Self { project, tree: dir.join(Self::TREE), state: dir.join("files"), local, lock }
+    }
+
+    pub fn tree(&self) -> &Path {
+        &self.tree
+    }
+
+    fn state_file(&self, extension: &str) -> PathBuf {
+        self.state.with_added_extension(extension)
+    }
+
+    fn work_tree<'a>(&'a self, store: &'a Store<'a>) -> WorkTree<'a> {
+        WorkTree { project: &self.project, store, root: &self.tree, lock: Some(&self.lock) }
+    }
+
+    /// A submodule is a sandbox within this one, if the user's clone has its commit.
+    fn submodule(&self, path: &[u8], entry: &Entry) -> Result<Option<Sandbox>> {
+        let Some(project) = self.project.submodule(as_path(path))? else { return Ok(None) };
+        if !project.store()?.has(entry.item.id)? {
+            return Ok(None);
+        }
+        let local = Local { cache: self.local.cache.clone(), ..Local::default() };
+        Ok(Some(Sandbox {
+            project,
+            tree: self.tree.join(as_path(path)),
+            state: self.state_file(&short_hash(path)),
+            local: Arc::new(local),
+            lock: self.lock.clone(),
+        }))
+    }
+
+    /// The submodules that the last reset filled, by path.
+    fn submodules<'a>(&self, manifest: &'a Manifest) -> Result<Vec<(&'a [u8], &'a Entry, Sandbox)>> {
+        let mut found = Vec::new();
+        for entry in manifest.entries.iter().filter(|entry| entry.is_filled_submodule()) {
+            let path = manifest.path(entry);
+            found.extend(self.submodule(path, entry)?.map(|sandbox| (path, entry, sandbox)));
+        }
+        Ok(found)
+    }
+}

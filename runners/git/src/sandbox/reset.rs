@@ -1,0 +1,109 @@
+//! Brings a sandbox to a commit, touching only what differs.
+
+use std::path::Path;
+
+use covey_pipelines::ids::CommitId;
+use covey_process::files::{self, AtPath, if_present};
+
+use super::Sandbox;
+use super::cache::CacheRules;
+use super::manifest::{self, Manifest, Stamp};
+use super::survey::survey;
+use crate::command::as_path;
+use crate::store::GITLINK;
+use crate::{Result, gitdir, index};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Untracked {
+    Remove,
+    Keep,
+}
+
+impl Sandbox {
+    /// Leaves the commit's files, the caches, the carried files and a new `.git`, and nothing else.
+    pub fn reset(&self, commit: &CommitId) -> Result<()> {
+        self.sync(commit, Untracked::Remove).or_else(|_| {
+            // Whatever is wrong with the old sandbox, a new one does not have it.
+            files::remove(&self.tree)?;
+            files::remove(&self.state_file("manifest"))?;
+            self.sync(commit, Untracked::Remove)
+        })?;
+        self.local.carried.iter().try_for_each(|path| self.carry(Path::new(path)))
+    }
+
+    /// Puts the tracked files back as committed, and leaves all others.
+    pub fn restore(&self, commit: &CommitId) -> Result<()> {
+        self.sync(commit, Untracked::Keep)
+    }
+
+    fn sync(&self, commit: &CommitId, untracked: Untracked) -> Result<()> {
+        let (project, store) = (&self.project, self.project.store()?);
+        let known = manifest::load(&self.state_file("manifest"));
+        let mut manifest = known.filter(|it: &Manifest| it.conversions == project.conversions).unwrap_or_default();
+        let mut outdated = manifest.commit.as_ref() != Some(commit);
+        let tree = store.tree_of(commit)?;
+        let old_tree = manifest.commit.as_ref().map(|old| store.tree_of(old)).transpose()?;
+        manifest.apply(&store.diff(old_tree, tree)?);
+        (manifest.commit, manifest.conversions) = (Some(commit.clone()), project.conversions.clone());
+        for position in 0..manifest.entries.len() {
+            let entry = &manifest.entries[position];
+            if entry.item.mode == GITLINK {
+                let filled = self.submodule(manifest.path(entry), entry)?.map(|_| Stamp::default());
+                outdated |= std::mem::replace(&mut manifest.entries[position].stamp, filled) != filled;
+            }
+        }
+
+        if !self.tree.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+            files::remove(&self.tree)?;
+            std::fs::create_dir(&self.tree).at(&self.tree)?;
+        }
+        let found = survey(&self.tree, &manifest, CacheRules { sandbox: self, store: &store, tree })?;
+        for path in found.litter.iter().filter(|_| untracked == Untracked::Remove) {
+            files::remove(&self.tree.join(as_path(path)))?;
+        }
+        let stale = found.stale.iter().map(|(position, _)| &manifest.entries[*position]);
+        self.work_tree(&store).write(stale.map(|entry| (manifest.path(entry), entry.item)))?;
+        for (position, _) in &found.stale {
+            let entry = &manifest.entries[*position];
+            if entry.item.mode != GITLINK {
+                let path = self.tree.join(as_path(manifest.path(entry)));
+                manifest.entries[*position].stamp = Some(Stamp::of(&rustix::fs::lstat(&path).at(&path)?));
+            }
+        }
+        if outdated || !found.stale.is_empty() {
+            let written = found.stale.iter().filter_map(|(position, _)| manifest.entries[*position].stamp);
+            manifest::save(&self.state_file("manifest"), &manifest, written)?;
+        }
+
+        if untracked == Untracked::Remove {
+            files::remove(&self.state_file("baseline"))?;
+            gitdir::renew_private(project, &self.tree, commit)?;
+            let entries = manifest.entries.iter().map(|entry| (manifest.path(entry), entry.item, entry.stamp));
+            index::write(&self.tree.join(".git/index"), project.format, entries)?;
+        }
+        for (_, entry, submodule) in self.submodules(&manifest)? {
+            submodule.sync(&CommitId::new(entry.item.id.to_string()), untracked)?;
+        }
+        Ok(())
+    }
+
+    /// Copies in a file of the user's, unless it is gone or the commit has taken its place.
+    fn carry(&self, path: &Path) -> Result<()> {
+        let (source, target) = (self.project.location.checkout.join(path), self.tree.join(path));
+        // Never through a committed link, which could lead out of the sandbox.
+        let is_free =
+            |part: &Path| self.tree.join(part).symlink_metadata().map_or(true, |it| it.is_dir() && part != path);
+        let Some(found) = if_present(source.symlink_metadata()).at(&source)? else { return Ok(()) };
+        if !path.ancestors().all(is_free) {
+            return Ok(());
+        }
+        std::fs::create_dir_all(target.parent().expect("inside the tree")).at(&target)?;
+        // A link to a file is copied as that file, so that a child cannot write through it.
+        if source.is_file() {
+            std::fs::copy(&source, &target).at(&source)?;
+        } else if found.is_symlink() {
+            std::os::unix::fs::symlink(source.read_link()?, &target).at(&target)?;
+        }
+        Ok(())
+    }
+}

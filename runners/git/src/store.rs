@@ -1,0 +1,248 @@
+//! covey's object store for one project: trees, commits and refs, at a cost that follows the change.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use bstr::{BString, ByteSlice};
+use covey_pipelines::ids::{CommitId, TreeId};
+use covey_pipelines::swarm::policy::loses_tests;
+use covey_pipelines::swarm::tasks::Patch;
+use git2::{ErrorCode, ObjectFormat, OdbLookupFlags, Oid, Repository, RepositoryInitOptions, Signature};
+
+use crate::command::as_path;
+use crate::{Project, Result};
+
+pub(crate) const TREE: u32 = 0o040_000;
+pub(crate) const GITLINK: u32 = 0o160_000;
+/// Larger files count as changed without their lines being counted.
+const LARGEST_DIFFED: usize = 2 << 20;
+
+/// What a tree holds under a name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Item {
+    pub mode: u32,
+    pub id: Oid,
+}
+
+#[derive(Debug)]
+pub(crate) struct Change {
+    pub path: BString,
+    pub old: Option<Item>,
+    pub new: Option<Item>,
+}
+
+/// New contents by path, where `None` deletes.
+pub(crate) type Edits = BTreeMap<BString, Option<Item>>;
+
+pub(crate) struct Store<'a> {
+    project: &'a Project,
+    /// Sees the user's objects too.
+    repo: Repository,
+}
+
+impl<'a> Store<'a> {
+    pub fn init(path: &Path, format: ObjectFormat) -> Result<()> {
+        let mut options = RepositoryInitOptions::new();
+        options.bare(true).external_template(false).initial_head("main")?.object_format(format);
+        Repository::init_opts(path, &options)?.config()?.set_bool("core.fsyncObjectFiles", true)?;
+        for file in ["HEAD", "config"] {
+            std::fs::File::open(path.join(file))?.sync_all()?;
+        }
+        Ok(())
+    }
+
+    pub fn open(project: &'a Project, path: &Path) -> Result<Self> {
+        let repo = Repository::open_bare(path)?;
+        // Added here and not in `info/alternates`, so that `commit` can see the store without it.
+        repo.odb()?.add_disk_alternate(&project.location.repository.join("objects").to_string_lossy())?;
+        Ok(Self { project, repo })
+    }
+
+    pub fn oid(&self, hex: &str) -> Result<Oid> {
+        Ok(Oid::from_str_ext(hex, self.project.format)?)
+    }
+
+    pub fn has(&self, id: Oid) -> Result<bool> {
+        Ok(self.repo.odb()?.exists(id))
+    }
+
+    pub fn tree_of(&self, commit: &CommitId) -> Result<Oid> {
+        Ok(self.repo.find_commit(self.oid(commit.as_str())?)?.tree_id())
+    }
+
+    pub fn message_of(&self, commit: &CommitId) -> Result<String> {
+        Ok(self.repo.find_commit(self.oid(commit.as_str())?)?.message_raw_bytes().to_str_lossy().into_owned())
+    }
+
+    pub fn find(&self, tree: Oid, path: &[u8]) -> Result<Option<Item>> {
+        match self.repo.find_tree(tree)?.get_path(as_path(path)) {
+            Err(error) if error.code() == ErrorCode::NotFound => Ok(None),
+            entry => Ok(Some(item(&entry?))),
+        }
+    }
+
+    pub fn blob(&self, id: Oid) -> Result<git2::Blob<'_>> {
+        Ok(self.repo.find_blob(id)?)
+    }
+
+    /// The files that differ, sorted by path. Equal subtrees are not opened.
+    pub fn diff(&self, old: Option<Oid>, new: Oid) -> Result<Vec<Change>> {
+        let mut changes = Vec::new();
+        self.walk(old, Some(new), b"", &mut |path, old, new| {
+            let [old, new] = [old, new].map(|item| item.filter(|item| item.mode != TREE));
+            if old != new {
+                changes.push(Change { path: path.into(), old, new });
+            }
+            Ok(())
+        })?;
+        changes.sort_unstable_by(|a, b| a.path.cmp(&b.path));
+        Ok(changes)
+    }
+
+    /// Visits every name, of a file or a folder, whose item differs.
+    fn walk(
+        &self,
+        old: Option<Oid>,
+        new: Option<Oid>,
+        prefix: &[u8],
+        visit: &mut dyn FnMut(&[u8], Option<Item>, Option<Item>) -> Result<()>,
+    ) -> Result<()> {
+        if old == new {
+            return Ok(());
+        }
+        let mut names: BTreeMap<Vec<u8>, [Option<Item>; 2]> = BTreeMap::new();
+        for (side, tree) in [old, new].into_iter().enumerate() {
+            let Some(tree) = tree else { continue };
+            for entry in &self.repo.find_tree(tree)? {
+                names.entry(entry.name_bytes().to_vec()).or_default()[side] = Some(item(&entry));
+            }
+        }
+        for (name, [old, new]) in names.into_iter().filter(|(_, [old, new])| old != new) {
+            let path = [prefix, &name].concat();
+            visit(&path, old, new)?;
+            let [old, new] = [old, new].map(|item| item.filter(|item| item.mode == TREE).map(|item| item.id));
+            self.walk(old, new, &[&path[..], b"/"].concat(), visit)?;
+        }
+        Ok(())
+    }
+
+    pub fn edit(&self, tree: Oid, edits: &Edits) -> Result<Oid> {
+        if edits.is_empty() {
+            return Ok(tree);
+        }
+        let edits = edits.iter().map(|(path, item)| (path.as_bytes(), *item)).collect();
+        let edited = self.edit_folder(Some(tree), edits)?;
+        Ok(edited.map_or_else(|| self.repo.treebuilder(None)?.write(), Ok)?)
+    }
+
+    /// `None` if nothing is left in the folder.
+    fn edit_folder(&self, tree: Option<Oid>, edits: Vec<(&[u8], Option<Item>)>) -> Result<Option<Oid>> {
+        let mut builder = self.repo.treebuilder(tree.map(|tree| self.repo.find_tree(tree)).transpose()?.as_ref())?;
+        let (mut folders, mut files) = (BTreeMap::<&[u8], Vec<_>>::new(), Vec::new());
+        for (path, new) in edits {
+            match path.split_once_str("/") {
+                Some((folder, rest)) => folders.entry(folder).or_default().push((rest, new)),
+                None => files.push((path, new)),
+            }
+        }
+        // A name can pass between a file and a folder, so each deletes only its own kind.
+        for (name, edits) in folders {
+            let old = builder.get(name)?.map(|entry| item(&entry)).filter(|item| item.mode == TREE);
+            match self.edit_folder(old.map(|item| item.id), edits)? {
+                Some(tree) => drop(builder.insert(name, tree, TREE as i32)?),
+                None if old.is_some() => builder.remove(name)?,
+                None => {}
+            }
+        }
+        for (name, new) in files {
+            let is_file = builder.get(name)?.is_some_and(|entry| item(&entry).mode != TREE);
+            match new {
+                Some(new) => drop(builder.insert(name, new.id, new.mode as i32)?),
+                None if is_file => builder.remove(name)?,
+                None => {}
+            }
+        }
+        Ok(if builder.is_empty() { None } else { Some(builder.write()?) })
+    }
+
+    /// Commits `tree` on `parent`, and makes sure that all it adds is in covey's own store: git skips
+    /// writing an object that the user has, even one that their next `gc` will delete.
+    pub fn commit(&self, tree: Oid, parent: &CommitId, message: &str) -> Result<CommitId> {
+        let parent = self.repo.find_commit(self.oid(parent.as_str())?)?;
+        let author = Signature::now(&self.project.identity.0, &self.project.identity.1)?;
+        let commit = self.repo.commit(None, &author, &author, message, &self.repo.find_tree(tree)?, &[&parent])?;
+
+        let alone = Repository::open_bare(self.repo.path())?;
+        let (own, all) = (alone.odb()?, self.repo.odb()?);
+        let retain = |id: Oid| {
+            if !own.exists_ext(id, OdbLookupFlags::NO_REFRESH) {
+                let object = all.read(id)?;
+                own.write(object.kind(), object.data())?;
+            }
+            Ok(())
+        };
+        self.walk(Some(parent.tree_id()), Some(tree), b"", &mut |_, _, new| match new {
+            Some(item) if item.mode != GITLINK => retain(item.id),
+            _ => Ok(()),
+        })?;
+        retain(tree)?;
+        retain(commit)?;
+        Ok(CommitId::new(commit.to_string()))
+    }
+
+    /// Commits `tree` on `base` and measures the change. `None` if there is none.
+    pub fn patch(&self, tree: Oid, base: &CommitId, message: &str) -> Result<Option<Patch>> {
+        let changes = self.diff(Some(self.tree_of(base)?), tree)?;
+        if changes.is_empty() {
+            return Ok(None);
+        }
+        let mut patch = Patch {
+            commit: self.commit(tree, base, message)?,
+            tree: TreeId::new(tree.to_string()),
+            files: changes.iter().map(|change| change.path.to_string()).collect(),
+            lines_added: 0,
+            lines_removed: 0,
+            tests_lost: Vec::new(),
+        };
+        let added: Vec<Oid> = changes.iter().filter(|it| it.old.is_none()).filter_map(|it| Some(it.new?.id)).collect();
+        let added: std::collections::HashSet<Oid> = added.into_iter().collect();
+        for (change, path) in changes.iter().zip(&patch.files) {
+            let (Some(old), Some(new)) = (self.small_contents(change.old)?, self.small_contents(change.new)?) else {
+                continue;
+            };
+            let (_, more, fewer) = git2::Patch::from_buffers(&old, None, &new, None, None)?.line_stats()?;
+            patch.lines_added += more as u64;
+            patch.lines_removed += fewer as u64;
+            let renamed = change.new.is_none() && change.old.is_some_and(|old| added.contains(&old.id));
+            if change.old.is_some() && !renamed && loses_tests(path, &old, change.new.map(|_| &new[..])) {
+                patch.tests_lost.push(path.clone());
+            }
+        }
+        Ok(Some(patch))
+    }
+
+    /// A missing file reads as empty, and a large one as `None`.
+    fn small_contents(&self, item: Option<Item>) -> Result<Option<Vec<u8>>> {
+        match item {
+            None => Ok(Some(Vec::new())),
+            Some(item) if item.mode == GITLINK || self.repo.odb()?.read_header(item.id)?.0 > LARGEST_DIFFED => Ok(None),
+            Some(item) => Ok(Some(self.blob(item.id)?.content().to_vec())),
+        }
+    }
+
+    pub fn set_ref(&self, name: &str, commit: &CommitId) -> Result<()> {
+        // Only one step writes each ref, so a lock here was left by a crash of that step.
+        covey_process::files::remove(&self.repo.path().join(name).with_added_extension("lock"))?;
+        self.repo.reference(name, self.oid(commit.as_str())?, true, "")?;
+        Ok(())
+    }
+
+    pub fn delete_refs(&self, pattern: &str) -> Result<()> {
+        let found: Vec<_> = self.repo.references_glob(pattern)?.collect::<Result<_, _>>()?;
+        Ok(found.into_iter().try_for_each(|mut reference| reference.delete())?)
+    }
+}
+
+fn item(entry: &git2::TreeEntry) -> Item {
+    Item { mode: entry.filemode() as u32, id: entry.id() }
+}

@@ -1,0 +1,83 @@
+//! Merges a run's work into the user's files, leaving their index and `HEAD` alone.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+use covey_pipelines::ids::CommitId;
+use covey_process::files::{self, AtPath};
+
+use crate::command::as_path;
+use crate::merge::Merged;
+use crate::store::{Change, GITLINK};
+use crate::transfer::WorkTree;
+use crate::{Project, Result};
+
+pub enum Applied {
+    /// The files that were written or deleted: none if the work was there already.
+    Changed(Vec<String>),
+    /// No file was touched.
+    Conflicts(Vec<String>),
+}
+
+impl Project {
+    /// Applies `base..tip` to the checkout, whose `HEAD` is `head`. `own` is covey's home.
+    pub fn apply(&self, head: &CommitId, base: &CommitId, tip: &CommitId, own: &Path) -> Result<Applied> {
+        let (store, checkout) = (self.store()?, &self.location.checkout);
+        let working = self.working_tree(&store, head, &self.uncommitted(own)?)?;
+        // As a child of `base`, so that the merge takes only the run's change, whatever `HEAD` is now.
+        let ours = store.commit(working, base, "Working files\n")?;
+        let changes = match self.merge(&store, checkout, &ours, tip)? {
+            Merged::Conflicts(files) => return Ok(Applied::Conflicts(files)),
+            Merged::Clean(tree) => store.diff(Some(working), tree)?,
+        };
+        let deleted = changes.iter().filter(|change| change.new.is_none());
+        let deleted: HashSet<PathBuf> = deleted.map(|change| checkout.join(as_path(&change.path))).collect();
+        let mut blocked = Vec::new();
+        for change in &changes {
+            if is_blocked(checkout, change, &deleted)? {
+                blocked.push(change.path.to_string());
+            }
+        }
+        if !blocked.is_empty() {
+            return Ok(Applied::Conflicts(blocked));
+        }
+
+        let written: Vec<_> = changes.iter().filter_map(|it| Some((it.path.as_bytes(), it.new?))).collect();
+        WorkTree { project: self, store: &store, root: checkout, lock: None }.write(written.into_iter())?;
+        for change in changes.iter().filter(|change| change.new.is_none()) {
+            remove_file(checkout, as_path(&change.path))?;
+        }
+        Ok(Applied::Changed(changes.iter().map(|change| change.path.to_string()).collect()))
+    }
+}
+
+/// Whether a new file would overwrite something that the merge could not see, such as an ignored file.
+fn is_blocked(checkout: &Path, change: &Change, deleted: &HashSet<PathBuf>) -> Result<bool> {
+    fn holds_kept_file(path: &Path, deleted: &HashSet<PathBuf>) -> std::io::Result<bool> {
+        match files::if_present(path.symlink_metadata()).at(path)? {
+            Some(found) if found.is_dir() => {
+                files::children(path)?.iter().try_fold(false, |any, child| Ok(any || holds_kept_file(child, deleted)?))
+            }
+            found => Ok(found.is_some() && !deleted.contains(path)),
+        }
+    }
+    if change.old.is_some() || change.new.is_some_and(|item| item.mode == GITLINK) {
+        return Ok(false);
+    }
+    let path = as_path(&change.path);
+    let mut folders = path.ancestors().skip(1).map(|folder| checkout.join(folder));
+    let is_kept_file = |path: PathBuf| path.symlink_metadata().is_ok_and(|it| !it.is_dir()) && !deleted.contains(&path);
+    Ok(folders.any(is_kept_file) || holds_kept_file(&checkout.join(path), deleted)?)
+}
+
+/// Removes a file and the folders that this empties, unless a written file has taken its place.
+fn remove_file(checkout: &Path, path: &Path) -> Result<()> {
+    let folders = || path.ancestors().skip(1).filter(|it| *it != Path::new("")).map(|folder| checkout.join(folder));
+    let is_dir = |path: &Path| path.symlink_metadata().is_ok_and(|found| found.is_dir());
+    if folders().all(|folder| is_dir(&folder)) && !is_dir(&checkout.join(path)) {
+        files::remove(&checkout.join(path))?;
+        let _ = folders().try_for_each(std::fs::remove_dir);
+    }
+    Ok(())
+}

@@ -1,0 +1,70 @@
+//! covey's refs in the user's repository: a pin on each run's base, and its result branch.
+
+use bstr::ByteSlice;
+use covey_pipelines::ids::{CommitId, RunId};
+use covey_pipelines::swarm::tasks::LandTask;
+use covey_process::files;
+
+use crate::command::Call;
+use crate::{Error, Project, Result};
+
+impl Project {
+    /// A call on the repository itself, whose writes survive a power cut.
+    fn in_repository(&self, line: &str) -> Call {
+        let repository = &self.location.repository;
+        self.git.call(repository, &format!("-c core.fsync=all {line}")).env("GIT_DIR", repository)
+    }
+
+    /// Keeps the user's `gc` away from the objects that a run's commits build on.
+    pub fn pin(&self, run: &RunId, origin: &CommitId) -> Result<()> {
+        self.in_repository("update-ref").arg(pin_name(run)).arg(origin.as_str()).run().map(drop)
+    }
+
+    pub(crate) fn unpin(&self, run: &RunId) -> Result<()> {
+        self.in_repository("update-ref -d").arg(pin_name(run)).run().map(drop)
+    }
+
+    /// Advances the result branch, with every object that it needs. Doing so twice is harmless.
+    pub fn land(&self, run: &RunId, origin: &CommitId, task: &LandTask) -> Result<()> {
+        let (branch, name) = (run.branch(), format!("refs/heads/{}", run.branch()));
+        let format = "--format=%(refname) %(objectname) %(worktreepath)";
+        let listing = self.in_repository("for-each-ref").arg(format).arg(&name).run()?;
+        let listing = listing.to_str_lossy();
+        let found = listing.lines().find_map(|line| line.strip_prefix(&name)?.strip_prefix(' ')?.split_once(' '));
+        let current = match found {
+            None => None,
+            Some((commit, _)) if commit == task.to.as_str() => return Ok(()),
+            Some((_, place)) if !place.is_empty() => {
+                return Err(Error::BranchCheckedOut { branch, place: place.into() });
+            }
+            Some((commit, _)) if task.from.as_ref().is_some_and(|from| from.as_str() == commit) => task.from.as_ref(),
+            Some(_) => return Err(Error::BranchMoved { branch }),
+        };
+        let write = || {
+            let keep = self.send_objects(&task.to, current.unwrap_or(origin))?;
+            let update = self.in_repository("update-ref -m").arg("covey: land a wave").arg(&name).arg(task.to.as_str());
+            let updated = update.arg(current.map_or("", CommitId::as_str)).run();
+            files::remove(&keep)?;
+            updated.map(drop)
+        };
+        write().map_err(|error| Error::BranchUnwritable { branch, why: error.to_string() })
+    }
+
+    /// Returns the `.keep` file that shields the new pack from `gc` until a ref names it.
+    fn send_objects(&self, tip: &CommitId, have: &CommitId) -> Result<std::path::PathBuf> {
+        let pack =
+            self.tool(&self.store()?, &self.dir, "pack-objects --revs --stdout --quiet --no-use-bitmap-index")?;
+        let mut pack = pack.input(format!("{tip}\n^{have}\n").into()).spawn()?;
+        pack.send_input()?;
+        let stream = pack.child.stdout.take().expect("piped");
+        let indexed = self.in_repository("index-pack --stdin --keep=covey").stdin(stream).run();
+        let (packed, indexed) = (pack.finish(), indexed?);
+        packed?;
+        let name = indexed.to_str_lossy().split_whitespace().last().unwrap_or_default().to_owned();
+        Ok(self.location.repository.join(format!("objects/pack/pack-{name}.keep")))
+    }
+}
+
+fn pin_name(run: &RunId) -> String {
+    format!("refs/covey/{run}/base")
+}

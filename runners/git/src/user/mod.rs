@@ -1,0 +1,11 @@
+//! All that covey does in the user's repository. It adds objects and refs of its own there, and only
+//! `apply` writes to their files.
+
+mod apply;
+mod branch;
+mod create;
+mod snapshot;
+
+pub use apply::Applied;
+pub use create::create_repository;
+pub use snapshot::Uncommitted;

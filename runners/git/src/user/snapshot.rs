@@ -1,0 +1,128 @@
+//! Reads the user's uncommitted changes. Their index is not even refreshed.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use bstr::{BString, ByteSlice};
+use covey_pipelines::ids::CommitId;
+use git2::Oid;
+
+use crate::command::{as_path, fields};
+use crate::store::{Edits, Store};
+use crate::transfer::WorkTree;
+use crate::{Project, Result};
+
+/// How the user's files differ from `HEAD`, whether staged or not.
+#[derive(Default)]
+pub struct Uncommitted {
+    /// Each path, and whether it is to be read from disk rather than deleted.
+    changes: BTreeMap<BString, bool>,
+    /// Untracked files that are named like secrets, so are never committed.
+    pub secrets: Vec<String>,
+    /// Submodules with uncommitted edits, and untracked repositories: no commit can hold those.
+    pub left_out: Vec<String>,
+}
+
+impl Uncommitted {
+    pub fn without(mut self, paths: &[String]) -> Self {
+        paths.iter().for_each(|path| _ = self.changes.remove(path.as_bytes().as_bstr()));
+        self
+    }
+}
+
+impl Project {
+    /// `own` is covey's home, which the user may keep inside their checkout.
+    pub fn uncommitted(&self, own: &Path) -> Result<Uncommitted> {
+        let line = "status --porcelain=v2 -z --untracked-files=all --no-renames --ignore-submodules=untracked";
+        let status = self.git.call(&self.location.checkout, line).run()?;
+        let mut found = Uncommitted::default();
+        for line in fields(&status) {
+            // The path comes last, after a number of fields that depends on the kind of line.
+            let columns = match line[0] {
+                b'1' => 9,
+                b'u' => 11,
+                b'?' => 2,
+                _ => continue,
+            };
+            let columns: Vec<&[u8]> = line.splitn_str(columns, " ").collect();
+            let path = BString::from(columns[columns.len() - 1]);
+            match line[0] {
+                b'?' if self.location.checkout.join(as_path(&path)).starts_with(own) => {}
+                b'?' if path.ends_with(b"/") => found.left_out.push(path.to_string()),
+                b'?' if is_named_like_a_secret(&path.to_str_lossy()) => found.secrets.push(path.to_string()),
+                b'?' => drop(found.changes.insert(path, true)),
+                _ => {
+                    if columns[2].starts_with(b"S") && columns[2].contains(&b'M') {
+                        found.left_out.push(path.to_string());
+                    }
+                    let on_disk = line[0] == b'u' || !columns[1].contains(&b'D');
+                    found.changes.insert(path, on_disk);
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    /// `HEAD`'s tree with the uncommitted changes.
+    pub(super) fn working_tree(&self, store: &Store, head: &CommitId, uncommitted: &Uncommitted) -> Result<Oid> {
+        let tree = store.tree_of(head)?;
+        let (mut edits, mut on_disk) = (Edits::new(), Edits::new());
+        for (path, exists) in &uncommitted.changes {
+            match exists {
+                true => {
+                    on_disk.insert(path.clone(), store.find(tree, path)?.filter(|it| it.mode != crate::store::TREE))
+                }
+                false => edits.insert(path.clone(), None),
+            };
+        }
+        edits.extend(WorkTree { project: self, store, root: &self.location.checkout, lock: None }.read(&on_disk)?);
+        store.edit(tree, &edits)
+    }
+
+    /// The uncommitted changes as one commit on `head`, with their paths. `None` if there are none.
+    pub fn snapshot(&self, head: &CommitId, uncommitted: &Uncommitted) -> Result<Option<(CommitId, Vec<String>)>> {
+        if uncommitted.changes.is_empty() {
+            return Ok(None);
+        }
+        let store = self.store()?;
+        let tree = self.working_tree(&store, head, uncommitted)?;
+        if tree == store.tree_of(head)? {
+            return Ok(None);
+        }
+        let message = "Uncommitted changes at the start of a covey run\n\nCovey-Snapshot: true\n";
+        let commit = store.commit(tree, head, message)?;
+        let files = self.changed_files(head, &commit)?;
+        Ok(Some((commit, files)))
+    }
+
+    /// Every file that git does not track, ignored or not, but for those in covey's home `own`.
+    pub fn untracked_files(&self, own: &Path) -> Result<Vec<String>> {
+        self.list_files("ls-files -z --others", own)
+    }
+
+    /// The ignored files that `.worktreeinclude` names.
+    pub fn worktree_includes(&self, own: &Path) -> Result<Vec<String>> {
+        if !self.location.checkout.join(".worktreeinclude").is_file() {
+            return Ok(Vec::new());
+        }
+        let named = self.list_files("ls-files -z --others --ignored --exclude-from=.worktreeinclude", own)?;
+        let visible = self.list_files("ls-files -z --others --exclude-standard", own)?;
+        Ok(named.into_iter().filter(|path| visible.binary_search(path).is_err()).collect())
+    }
+
+    fn list_files(&self, line: &str, own: &Path) -> Result<Vec<String>> {
+        let checkout = &self.location.checkout;
+        let listing = self.git.call(checkout, line).run()?;
+        let files =
+            fields(&listing).filter(|path| !path.ends_with(b"/") && !checkout.join(as_path(path)).starts_with(own));
+        Ok(files.map(|path| path.to_string()).collect())
+    }
+}
+
+fn is_named_like_a_secret(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
+    [".env", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"].iter().any(|start| name.starts_with(start))
+        || [".env", ".pem", ".key", ".p12", ".pfx", ".jks", ".keystore"].iter().any(|end| name.ends_with(end))
+        || [".netrc", ".npmrc", ".pypirc", ".pgpass", "credentials", "credentials.json"].contains(&name.as_str())
+        || ["secrets.json", "secrets.toml", "secrets.yaml", "secrets.yml"].contains(&name.as_str())
+}

@@ -1,0 +1,85 @@
+//! Files that only their owner can read, and errors that name their file.
+
+use std::fs::{DirBuilder, File, OpenOptions};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+use std::path::Path;
+
+pub trait AtPath<T> {
+    /// Names the file in an error, and keeps the error's kind.
+    fn at(self, path: &Path) -> io::Result<T>;
+}
+
+impl<T, E: Into<io::Error>> AtPath<T> for Result<T, E> {
+    fn at(self, path: &Path) -> io::Result<T> {
+        self.map_err(|error| {
+            let error = error.into();
+            io::Error::new(error.kind(), format!("{}: {error}", path.display()))
+        })
+    }
+}
+
+/// Turns "no such file" into `None`.
+pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+pub fn create_dir(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path).at(path)
+}
+
+/// Opens a file for reading and writing, and creates it if it is missing.
+pub fn open(path: &Path) -> io::Result<File> {
+    OpenOptions::new().read(true).write(true).create(true).truncate(false).mode(0o600).open(path).at(path)
+}
+
+pub fn create(path: &Path) -> io::Result<File> {
+    OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(path).at(path)
+}
+
+pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> io::Result<()> {
+    create(path)?.write_all(contents.as_ref()).at(path)
+}
+
+/// Writes a whole file or none of it, so that it survives a power cut.
+pub fn write_durably(path: &Path, contents: impl AsRef<[u8]>) -> io::Result<()> {
+    let draft = path.with_added_extension("draft");
+    let mut file = create(&draft)?;
+    file.write_all(contents.as_ref()).and_then(|()| file.sync_all()).at(&draft)?;
+    std::fs::rename(&draft, path).at(path)?;
+    path.parent().map_or(Ok(()), |folder| File::open(folder).and_then(|it| it.sync_all()).at(folder))
+}
+
+/// Removes whatever is at `path`, if anything is, even folders that a child made read-only.
+pub fn remove(path: &Path) -> io::Result<()> {
+    let Some(metadata) = if_present(path.symlink_metadata()).at(path)? else { return Ok(()) };
+    if !metadata.is_dir() {
+        return if_present(std::fs::remove_file(path)).map(drop).at(path);
+    }
+    match std::fs::remove_dir_all(path) {
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+            std::fs::set_permissions(path, PermissionsExt::from_mode(0o700)).at(path)?;
+            for entry in std::fs::read_dir(path).at(path)? {
+                remove(&entry?.path())?;
+            }
+            std::fs::remove_dir(path).at(path)
+        }
+        other => if_present(other).map(drop).at(path),
+    }
+}
+
+/// The entries of a folder, of which a missing folder has none.
+pub fn children(folder: &Path) -> io::Result<Vec<std::path::PathBuf>> {
+    let entries = if_present(std::fs::read_dir(folder)).at(folder)?.into_iter().flatten();
+    entries.map(|entry| entry.map(|entry| entry.path()).at(folder)).collect()
+}
+
+/// The disk space under `path`, as far as it can be read.
+pub fn disk_usage(path: &Path) -> u64 {
+    let Ok(metadata) = path.symlink_metadata() else { return 0 };
+    let below = if metadata.is_dir() { children(path).unwrap_or_default() } else { Vec::new() };
+    std::os::unix::fs::MetadataExt::blocks(&metadata) * 512 + below.iter().map(|child| disk_usage(child)).sum::<u64>()
+}

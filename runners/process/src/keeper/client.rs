@@ -1,0 +1,146 @@
+//! The worker's side of a keeper.
+
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use covey_pipelines::step::Exit;
+use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::process::{Child, ChildStdin, ChildStdout, Command};
+use tokio::task::spawn_blocking;
+use tokio_util::sync::CancellationToken;
+
+use super::record::{self, Progress};
+use super::{Launch, MARK, Reply, SUBCOMMAND, frame};
+use crate::beacon::{self, Beacon};
+use crate::{files, platform};
+
+/// A process's idle keepers. They exit when it does.
+#[derive(Clone)]
+pub struct Keepers {
+    beacons: Arc<Path>,
+    idle: Arc<Mutex<Vec<Connection>>>,
+}
+
+impl Keepers {
+    /// `beacons` is an existing folder that every covey process of this home can find.
+    pub fn new(beacons: &Path) -> Self {
+        Self { beacons: beacons.into(), idle: Arc::default() }
+    }
+
+    /// One keeper for all the commands of a step, so that they see the same `COVEY_PORT`.
+    pub fn lease(&self) -> Keeper {
+        Keeper { pool: self.clone(), connection: None }
+    }
+}
+
+pub struct Keeper {
+    pool: Keepers,
+    /// Taken while a command runs, so a keeper that is dropped busy never returns to the pool.
+    connection: Option<Connection>,
+}
+
+impl Keeper {
+    /// Runs the command unless its record says that it has been started, and returns how it ended.
+    pub async fn run(&mut self, launch: &Launch, cancel: &CancellationToken) -> io::Result<Exit> {
+        for _ in 0..20 {
+            let idle = self.connection.take().or_else(|| self.pool.idle.lock().ok()?.pop());
+            let mut connection = idle.map_or_else(|| Connection::start(&self.pool.beacons), Ok)?;
+            // With no reply the keeper has died, and the record tells how far it got.
+            if let Ok(reply) = connection.request(launch, cancel).await {
+                self.connection = Some(connection);
+                match reply {
+                    Reply::Ended(exit) => return Ok(exit),
+                    Reply::Refused(why) => return Err(io::Error::other(why)),
+                    Reply::Taken => {}
+                }
+            }
+            if let Some(exit) = adopt(&launch.record, cancel).await? {
+                return Ok(exit);
+            }
+        }
+        Err(io::Error::other("every keeper died before it could start the command"))
+    }
+}
+
+impl Drop for Keeper {
+    fn drop(&mut self) {
+        if let Ok(mut idle) = self.pool.idle.lock() {
+            idle.extend(self.connection.take());
+        }
+    }
+}
+
+/// Waits for an execution that another keeper has. `None` if it turns out never to have started.
+pub async fn adopt(path: &Path, cancel: &CancellationToken) -> io::Result<Option<Exit>> {
+    let released = spawn_blocking({
+        let path = path.to_owned();
+        move || record::wait(&path)
+    });
+    let pass_on_cancellation = async {
+        cancel.cancelled().await;
+        loop {
+            // Repeated, since the keeper may not have written its name yet.
+            if let Ok(Progress::Started(start)) = record::read(path) {
+                beacon::ring(&start.keeper, path.as_os_str().as_bytes());
+            }
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+    };
+    tokio::select! {
+        released = released => released??,
+        () = pass_on_cancellation => {}
+    }
+    Ok(match record::read(path)? {
+        Progress::Unstarted => None,
+        Progress::Ended(exit) => Some(exit),
+        Progress::Started(start) => {
+            let mark = [MARK.as_bytes(), b"=", start.keeper.as_os_str().as_bytes()].concat();
+            spawn_blocking(move || platform::end_strays(&mark)).await?;
+            Some(Exit::Interrupted)
+        }
+    })
+}
+
+struct Connection {
+    requests: ChildStdin,
+    replies: BufReader<ChildStdout>,
+    beacon_path: PathBuf,
+    /// Keeps a cancellation that is sent before the keeper has opened its end.
+    _beacon: Beacon,
+    _process: Child,
+}
+
+impl Connection {
+    fn start(beacons: &Path) -> io::Result<Self> {
+        let beacon_path = beacons.join(format!("keeper-{:016x}", fastrand::u64(..)));
+        let beacon = Beacon::create(&beacon_path)?;
+        let mut command = Command::new(platform::own_executable()?);
+        command.arg0("covey").arg(SUBCOMMAND).arg(&beacon_path).env_clear().current_dir("/");
+        let started = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
+        let mut process = started.map_err(|error| {
+            let _ = files::remove(&beacon_path);
+            io::Error::new(error.kind(), format!("cannot start a keeper: {error}"))
+        })?;
+        let (requests, replies) = (process.stdin.take().expect("piped"), process.stdout.take().expect("piped"));
+        Ok(Self { requests, replies: BufReader::new(replies), beacon_path, _beacon: beacon, _process: process })
+    }
+
+    async fn request(&mut self, launch: &Launch, cancel: &CancellationToken) -> io::Result<Reply> {
+        self.requests.write_all(&frame(launch)?).await?;
+        let reply = async {
+            let mut reply = vec![0; self.replies.read_u32_le().await? as usize];
+            self.replies.read_exact(&mut reply).await?;
+            postcard::from_bytes(&reply).map_err(io::Error::other)
+        };
+        tokio::pin!(reply);
+        tokio::select! {
+            reply = &mut reply => return reply,
+            () = cancel.cancelled() => beacon::ring(&self.beacon_path, launch.record.as_os_str().as_bytes()),
+        }
+        reply.await
+    }
+}

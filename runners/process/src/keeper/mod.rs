@@ -1,0 +1,68 @@
+//! The keeper: a small process that runs one command at a time and outlives its worker.
+//!
+//! Asking for a [`Launch`] twice runs it once. Its record on disk says whether it has started and
+//! how it ended, so the same call starts a command, waits for one that another keeper is running,
+//! or returns the exit of one that ended while no worker was alive.
+
+mod client;
+mod ports;
+mod record;
+mod serve;
+mod watch;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub use client::{Keeper, Keepers, adopt};
+use covey_pipelines::step::Exit;
+pub use record::is_running;
+use serde::{Deserialize, Serialize};
+pub use serve::serve;
+
+use crate::Environment;
+
+/// The hidden subcommand that must call [`serve`].
+pub const SUBCOMMAND: &str = "keeper";
+/// Names the keeper in its children's environment, so that they can be found if it dies.
+const MARK: &str = "COVEY_KEEPER";
+/// The time between TERM and KILL.
+const GRACE: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Launch {
+    /// The file that stands for this one execution.
+    pub record: PathBuf,
+    pub program: OsString,
+    pub args: Vec<OsString>,
+    pub cwd: OsString,
+    pub env: Environment,
+    /// Without a file, the command reads end of file.
+    pub stdin: Option<PathBuf>,
+    pub log: PathBuf,
+    /// Without a log of its own, stderr shares stdout's pipe, which keeps their order.
+    pub stderr_log: Option<PathBuf>,
+    pub log_cap: u64,
+    pub timeout: Option<Duration>,
+    /// Whether to set `COVEY_PORT` to the first of ten free ports.
+    pub ports: bool,
+    /// Whether the start must reach the disk first, so that not even a power cut repeats the command.
+    pub sync_start: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+enum Reply {
+    Ended(Exit),
+    /// Some keeper has started it already.
+    Taken,
+    /// Nothing was started.
+    Refused(String),
+}
+
+/// A message behind its length. A worker and its keepers are always one build.
+fn frame(message: &impl Serialize) -> std::io::Result<Vec<u8>> {
+    let mut bytes = postcard::to_extend(message, vec![0; 4]).map_err(std::io::Error::other)?;
+    let length = bytes.len() as u32 - 4;
+    bytes[..4].copy_from_slice(&length.to_le_bytes());
+    Ok(bytes)
+}

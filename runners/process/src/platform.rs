@@ -1,0 +1,115 @@
+//! All that differs between Linux, where a keeper sees every descendant, and other systems, where it
+//! has only the process group.
+
+pub use imp::own_executable;
+pub(crate) use imp::{adopt_orphans, end_strays, readers_gone, signal_tree};
+
+#[cfg(target_os = "linux")]
+mod imp {
+    use std::collections::HashMap;
+    use std::fs::File;
+    use std::io;
+    use std::path::{Path, PathBuf};
+
+    use nix::sys::signal::Signal;
+    use rustix::process::{Pid, PidfdFlags, pidfd_open, pidfd_send_signal};
+    use tokio::io::Interest;
+    use tokio::net::unix::pipe::Sender;
+
+    /// Still this build after an update has replaced the file.
+    pub fn own_executable() -> io::Result<PathBuf> {
+        Ok("/proc/self/exe".into())
+    }
+
+    pub fn adopt_orphans() -> io::Result<()> {
+        nix::sys::prctl::set_name(c"covey-keeper")?;
+        Ok(nix::sys::prctl::set_child_subreaper(true)?)
+    }
+
+    pub async fn readers_gone(pipe: File, _path: &Path) -> io::Result<()> {
+        Sender::from_file(pipe)?.ready(Interest::ERROR).await.map(drop)
+    }
+
+    /// Signals every descendant of this process.
+    pub fn signal_tree(_group: nix::unistd::Pid, signal: Signal) {
+        let mut children: HashMap<i32, Vec<i32>> = HashMap::new();
+        for pid in processes() {
+            children.entry(parent(pid).unwrap_or(0)).or_default().push(pid);
+        }
+        let keeper = std::process::id() as i32;
+        let mut parents = vec![keeper];
+        while let Some(known) = parents.pop() {
+            for pid in children.remove(&known).unwrap_or_default() {
+                signal_if(pid, signal, || parent(pid).is_some_and(|now| now == known || now == keeper));
+                parents.push(pid);
+            }
+        }
+    }
+
+    /// Kills what a dead keeper left running, which is known by the `NAME=value` in its environment.
+    pub fn end_strays(mark: &[u8]) {
+        let marked = |pid: i32| {
+            let environment = std::fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
+            environment.split(|byte| *byte == 0).any(|entry| entry == mark)
+        };
+        // A stray may fork while it is being killed, so look again until none is left.
+        for _ in 0..500 {
+            let strays: Vec<i32> = processes().filter(|pid| marked(*pid)).collect();
+            if strays.is_empty() {
+                return;
+            }
+            strays.iter().for_each(|&pid| signal_if(pid, Signal::SIGKILL, || marked(pid)));
+            std::thread::sleep(std::time::Duration::from_millis(10));
+        }
+    }
+
+    /// The descriptor pins the process, so a pid that is reused after `still_ours` is never hit.
+    fn signal_if(pid: i32, signal: Signal, still_ours: impl Fn() -> bool) {
+        let process = Pid::from_raw(pid).and_then(|pid| pidfd_open(pid, PidfdFlags::empty()).ok());
+        if let (Some(process), Some(signal)) = (process, rustix::process::Signal::from_named_raw(signal as i32))
+            && still_ours()
+        {
+            let _ = pidfd_send_signal(process, signal);
+        }
+    }
+
+    fn processes() -> impl Iterator<Item = i32> {
+        let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+        entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+    }
+
+    fn parent(pid: i32) -> Option<i32> {
+        let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
+        // The name, in parentheses, may hold any byte. The state and the parent follow it.
+        let after_name = stat.rsplit(|byte| *byte == b')').next()?;
+        std::str::from_utf8(after_name).ok()?.split_whitespace().nth(1)?.parse().ok()
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod imp {
+    use std::io;
+    use std::path::{Path, PathBuf};
+
+    pub fn own_executable() -> io::Result<PathBuf> {
+        std::env::current_exe()
+    }
+
+    pub fn adopt_orphans() -> io::Result<()> {
+        Ok(())
+    }
+
+    pub async fn readers_gone(_pipe: std::fs::File, path: &Path) -> io::Result<()> {
+        while crate::beacon::is_alive(path) {
+            tokio::time::sleep(std::time::Duration::from_millis(200)).await;
+        }
+        Ok(())
+    }
+
+    pub fn signal_tree(group: nix::unistd::Pid, signal: nix::sys::signal::Signal) {
+        let _ = nix::sys::signal::killpg(group, signal);
+    }
+
+    /// Nothing here proves whose a process is, so none is signalled.
+    pub fn end_strays(_mark: &[u8]) {}
+}

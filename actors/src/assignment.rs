@@ -10,7 +10,8 @@ use covey_pipelines::step::Outcome;
 use covey_pipelines::swarm::plan::SwarmPlan;
 use covey_process::Environment;
 use covey_process::keeper::Keepers;
-use tokio::sync::Semaphore;
+use tokio::runtime::Handle;
+use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use crate::address::Address;
@@ -22,8 +23,8 @@ pub struct Facilities {
     pub home: Home,
     pub keepers: Keepers,
     pub sandboxes: Address<SandboxMessage>,
-    /// One permit for each core. More checkouts and captures at once would only cost memory.
-    pub disk: Arc<Semaphore>,
+    /// A thread for each core. More checkouts and captures at once would only cost memory.
+    pub disk: Handle,
 }
 
 /// What all the steps of one swarm share.
@@ -74,18 +75,18 @@ impl Assignment {
         &self,
         work: impl FnOnce(&SwarmContext) -> Result<T, StepError> + Send + 'static,
     ) -> Result<T, StepError> {
-        let (permit, swarm) = (self.facilities.disk.clone().acquire_owned().await, self.swarm.clone());
-        blocking(move || {
-            let _permit = permit;
-            work(&swarm)
-        })
-        .await
+        let swarm = self.swarm.clone();
+        joined(self.facilities.disk.spawn_blocking(move || work(&swarm))).await
     }
 }
 
 /// Like `spawn_blocking`, but a panic in `work` is the calling actor's, so its supervisor sees it.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await.map_err(|error| error.try_into_panic()) {
+    joined(tokio::task::spawn_blocking(work)).await
+}
+
+async fn joined<T>(task: JoinHandle<T>) -> T {
+    match task.await.map_err(|error| error.try_into_panic()) {
         Ok(value) => value,
         Err(Ok(panic)) => std::panic::resume_unwind(panic),
         // The runtime is shutting down, and this task with it.

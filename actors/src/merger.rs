@@ -1,5 +1,6 @@
 //! The merger actor: stacks patches, and lands a checked stack on the result branch.
 
+use covey_git::sandbox::Sandbox;
 use covey_pipelines::step::Outcome;
 use covey_pipelines::swarm::tasks::{LandTask, Merge, MergeResult, StackTask};
 use ractor::{Actor, ActorProcessingErr, ActorRef, RpcReplyPort};
@@ -45,28 +46,31 @@ impl Actor for Merger {
 }
 
 async fn stack(job: &Assignment, task: StackTask) -> Result<Vec<Merge>, StepError> {
-    if let [only] = &task.picks[..] {
-        return Ok(vec![Merge::unchanged(only)]);
+    if let Some(merges) = merge(job, &task, None).await? {
+        return Ok(merges);
     }
     // Git reads `.gitattributes` and runs merge drivers in a work tree.
     let mut bench = Workbench::lease(job, ACTOR, PoolKind::Checkers, None).await?;
-    let merges = async {
-        bench.reset(&task.base).await?;
-        let (sandbox, step) = (bench.sandbox.clone(), job.step);
-        job.blocking(move |swarm| {
-            let merges = swarm.project.stack(&task, sandbox.tree())?;
-            if let Some(MergeResult::Merged { commit, .. }) =
-                merges.iter().map(|merge| &merge.result).rfind(|result| matches!(result, MergeResult::Merged { .. }))
-            {
-                swarm.project.keep(&swarm.id, &format!("stack-{step}"), commit)?;
-            }
-            Ok(merges)
-        })
-        .await
+    let merges = match bench.reset(&task.base).await {
+        Ok(()) => merge(job, &task, Some(bench.sandbox.clone())).await,
+        Err(error) => Err(error),
     };
-    let merges = merges.await;
     bench.release()?;
-    merges
+    Ok(merges?.expect("with a work tree every merge has an answer"))
+}
+
+async fn merge(job: &Assignment, task: &StackTask, sandbox: Option<Sandbox>) -> Result<Option<Vec<Merge>>, StepError> {
+    let (task, step) = (task.clone(), job.step);
+    job.blocking(move |swarm| {
+        let merges = swarm.project.stack(&task, sandbox.as_ref().map(Sandbox::tree))?;
+        let top = merges.iter().flatten().rev().find_map(|merge| match &merge.result {
+            MergeResult::Merged { commit, .. } => Some(commit),
+            _ => None,
+        });
+        top.map(|top| swarm.project.keep(&swarm.id, &format!("stack-{step}"), top)).transpose()?;
+        Ok(merges)
+    })
+    .await
 }
 
 async fn land(job: &Assignment, task: LandTask) -> Result<(), StepError> {

@@ -61,7 +61,8 @@ impl<'a> Workbench<'a> {
         }
         let plan = &job.swarm.plan;
         let local = Local { cache: plan.cache.clone(), carried: plan.carried.clone(), carry: plan.carry.clone() };
-        let sandbox = Sandbox::new(job.swarm.project.clone(), slot.path(), Arc::new(local), lock);
+        let mut sandbox = Sandbox::new(job.swarm.project.clone(), slot.path(), Arc::new(local), lock);
+        sandbox.just_captured = after.is_some() && slot.last_holder() == after.map(|step| job.holder(step));
         let keeper = job.facilities.keepers.lease();
         Ok(Self { job, actor, slot, sandbox, env: Environment::default(), keeper })
     }

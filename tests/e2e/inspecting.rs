@@ -176,5 +176,5 @@ fn the_ledger_lists_a_runs_events_in_order() {
     assert!(events.iter().all(|event| event["at"].is_string()), "{events:#?}");
     assert_eq!(env.covey("runs events").arg(&run.id).data::<Vec<Value>>(), events);
     let text = env.covey("runs events").arg(&run.id).exits(0).text();
-    assert_contains(&text, events[0]["type"].as_str().unwrap());
+    assert_contains(&text, "wave-01-run-01 accepted: landed as");
 }

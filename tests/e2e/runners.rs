@@ -81,3 +81,19 @@ fn lemoncode_and_ollama_are_called_as_their_makers_document() {
         }
     }
 }
+
+#[test]
+fn a_users_profile_runs_and_gets_all_of_a_large_spec() {
+    let env = TestEnv::new();
+    let spec = "A line of the task.\n".repeat(100_000) + "The last line.\n";
+    env.write("program.md", &spec);
+    env.write_config("[runners.mine]\ncommand = [\"my-agent\", \"{prompt_file}\"]\nenv = { MODE = \"{title}\" }\n");
+    env.install("my-agent", r#"cat "$1" > "$SYNC/prompt"; echo "$MODE" > mode.txt"#);
+
+    let run = env.covey("swarm start --runs 1 --runner mine").check("test -n 1").succeeds();
+
+    let prompt = env.read(env.scratch("sync/prompt"));
+    assert!(prompt.starts_with(&spec));
+    assert_contains(&prompt[spec.len()..], "test -n 1");
+    assert_contains(&env.show(&run.head, "mode.txt"), "wave-01-run-01");
+}

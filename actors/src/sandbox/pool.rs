@@ -69,7 +69,7 @@ impl Pool {
             }
         }
         // The most recently used is the nearest to the commit, and lets the others age out.
-        idle.sort_by_cached_key(|slot| (after.is_some() && slot.link("last").as_ref() == after, slot.idle_since()));
+        idle.sort_by_cached_key(|slot| (after.is_some() && slot.last_holder().as_ref() == after, slot.idle_since()));
         loop {
             let slot = idle.pop().map_or_else(|| self.create(), Ok)?;
             if let Some(lock) = slot.lock_if_idle()? {
@@ -112,9 +112,8 @@ impl Slot {
         self.link("holder")
     }
 
-    /// The run that used it last, if it is idle.
-    pub fn last_run(&self) -> Option<RunId> {
-        self.link("last").map(|holder| holder.run)
+    pub fn last_holder(&self) -> Option<Holder> {
+        self.link("last")
     }
 
     /// Whether a keeper is running `setup` or a check here.

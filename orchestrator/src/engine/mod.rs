@@ -26,9 +26,9 @@ use covey_process::files;
 use covey_process::keeper::Keepers;
 use covey_queue::{Store, Writer};
 use ractor::Actor;
-use tokio::runtime::Runtime;
+use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::signal::unix::{Signal, SignalKind, signal};
-use tokio::sync::{Semaphore, mpsc};
+use tokio::sync::mpsc;
 
 use self::coordinator::CoordinatorMessage;
 use self::restarts::Restarts;
@@ -51,6 +51,7 @@ struct Shared {
     worker: WorkerId,
     home: Home,
     store: Mutex<Store>,
+    disk: Handle,
     check_slots: u32,
     /// The swarms that this process owns.
     swarms: Mutex<HashMap<RunId, Arc<SwarmContext>>>,
@@ -78,7 +79,8 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 pub(crate) struct Host {
     shared: Arc<Shared>,
     alarms: Alarms,
-    runtime: Option<Runtime>,
+    /// The actors' runtime, then the one that lends its threads to work on sandboxes.
+    runtimes: Vec<Runtime>,
 }
 
 struct Alarms {
@@ -92,7 +94,9 @@ impl Host {
     pub fn open(home: &Home, settings: &Settings, notify: Notify) -> Result<Self> {
         home.create()?;
         let store = Mutex::new(Store::open(&home.store())?);
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let runtime = Builder::new_current_thread().enable_all().build()?;
+        let disk_runtime = Builder::new_current_thread().max_blocking_threads(cores().max(2) as usize).build()?;
+        let disk = disk_runtime.handle().clone();
         let worker = WorkerId::new(format!("{:012x}", fastrand::u64(..1 << 48)));
         let alarms = runtime.block_on(async {
             std::io::Result::Ok(Alarms {
@@ -102,8 +106,8 @@ impl Host {
             })
         })?;
         let (home, check_slots) = (home.clone(), settings.check_slots());
-        let shared = Arc::new(Shared { worker, home, store, check_slots, swarms: Mutex::default(), notify });
-        Ok(Self { shared, alarms, runtime: Some(runtime) })
+        let shared = Arc::new(Shared { worker, home, store, disk, check_slots, swarms: Mutex::default(), notify });
+        Ok(Self { shared, alarms, runtimes: vec![runtime, disk_runtime] })
     }
 
     /// Makes a swarm this process's. `claim` does so in the store, and returns the run as it then is.
@@ -129,7 +133,7 @@ impl Host {
     /// Runs the swarms that were taken until all have ended. Returns the signal that stopped them, if one did.
     pub fn drive(&mut self) -> Result<Option<StopSignal>> {
         let (shared, alarms) = (&self.shared, &mut self.alarms);
-        self.runtime.as_ref().expect("present until dropped").block_on(async {
+        self.runtimes[0].block_on(async {
             let (mut restarts, mut stopped_by) = (Restarts::default(), None);
             loop {
                 if let Some(result) = run_tree(shared, alarms, &mut stopped_by).await {
@@ -150,7 +154,7 @@ impl Host {
 impl Drop for Host {
     fn drop(&mut self) {
         // Threads may still be waiting for keepers, whose steps go on without this process.
-        self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
+        self.runtimes.drain(..).for_each(Runtime::shutdown_background);
         let _ = files::remove(&self.shared.home.beacon(&self.shared.worker));
     }
 }
@@ -166,7 +170,7 @@ async fn run_tree(
         home: shared.home.clone(),
         keepers: Keepers::new(&shared.home.beacons()),
         sandboxes: Address::default(),
-        disk: Arc::new(Semaphore::new(cores().max(2) as usize)),
+        disk: shared.disk.clone(),
     };
     let tree = Arc::new(Tree {
         shared: shared.clone(),

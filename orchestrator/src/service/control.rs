@@ -118,7 +118,7 @@ impl Service {
         let earlier_events = run.last_seq();
         let run = host.take(context, first, claim)?;
         // After the run is stored, so that no pin is ever left that `gc` does not know of.
-        project.pin(&run.id, &run.swarm.plan.origin)?;
+        project.pin(&run.id, &run.swarm.plan.origin, &run.swarm.plan.base)?;
         Ok(Hosted { service: self.clone(), settings, host, project: project.location.project(), run, earlier_events })
     }
 
@@ -142,7 +142,7 @@ impl Service {
         };
         let mut sandboxes_removed = 0;
         for pool in self.pools(&row.project).iter().filter(|_| cleanup) {
-            for slot in pool.slots()?.iter().filter(|slot| slot.last_run().as_ref() == Some(id)) {
+            for slot in pool.slots()?.iter().filter(|slot| slot.last_holder().is_some_and(|holder| holder.run == *id)) {
                 sandboxes_removed += usize::from(slot.remove_if_idle()?);
             }
         }

@@ -154,6 +154,6 @@ impl Sweep<'_> {
 
     fn remove(&mut self, path: &Path) -> Result<()> {
         self.collected.bytes_freed += files::disk_usage(path);
-        Ok(if self.options.dry_run { () } else { files::remove(path)? })
+        if self.options.dry_run { Ok(()) } else { Ok(files::remove(path)?) }
     }
 }

@@ -147,13 +147,6 @@ pub struct Merge {
     pub result: MergeResult,
 }
 
-impl Merge {
-    /// The first pick of a stack already stands on the base.
-    pub fn unchanged(pick: &Pick) -> Self {
-        Self { child: pick.child, result: MergeResult::Merged { commit: pick.commit.clone(), tree: pick.tree.clone() } }
-    }
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum MergeResult {

@@ -125,7 +125,7 @@ pub(crate) fn create_tools(path: &Path, config: &Config, repository: &Path) -> R
 pub(crate) fn renew_private(project: &Project, tree: &Path, head: &CommitId) -> Result<()> {
     let dir = tree.join(".git");
     files::remove(&dir)?;
-    for folder in ["", "objects", "objects/info", "refs", "refs/heads", "info"] {
+    for folder in ["", "objects", "objects/info", "refs", "info"] {
         fs::create_dir(dir.join(folder)).at(&dir)?;
     }
     let mut config = project.config.clone();

@@ -1,14 +1,15 @@
 //! Three-way merges, by git itself, so that merge drivers and rename detection apply.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
+use bstr::ByteSlice;
 use covey_pipelines::ids::{CommitId, TreeId};
 use covey_pipelines::swarm::tasks::{Merge, MergeResult, StackTask};
 use git2::Oid;
 
 use crate::command::fields;
-use crate::store::Store;
+use crate::store::{Change, Store};
 use crate::{Error, Project, Result};
 
 pub(crate) enum Merged {
@@ -30,33 +31,68 @@ impl Project {
         Ok(if output.status.success() { Merged::Clean(store.oid(&tree)?) } else { Merged::Conflicts(fields.collect()) })
     }
 
-    /// Lays each pick on those before it that merged, as one commit each.
-    /// `work_tree` must hold the base.
-    pub fn stack(&self, task: &StackTask, work_tree: &Path) -> Result<Vec<Merge>> {
+    /// Lays each pick on those before it that merged, as one commit each. `work_tree` holds the base.
+    /// Without one, the answer is `None` if some patches are close enough to need a real merge.
+    pub fn stack(&self, task: &StackTask, work_tree: Option<&Path>) -> Result<Option<Vec<Merge>>> {
         let store = self.store()?;
-        let (mut top, mut stacked) = (task.base.clone(), HashMap::new());
-        let mut merges = Vec::new();
+        let base_tree = store.tree_of(&task.base)?;
+        let (mut top, mut top_tree) = (task.base.clone(), base_tree);
+        let (mut stacked, mut footprint, mut merges) = (HashMap::new(), Footprint::default(), Vec::new());
         for pick in &task.picks {
+            let changes = store.diff(Some(base_tree), store.oid(pick.tree.as_str())?)?;
             let result = if top == task.base {
-                Merge::unchanged(pick).result
+                MergeResult::Merged { commit: pick.commit.clone(), tree: pick.tree.clone() }
             } else if let Some(twin) = stacked.get(&pick.tree) {
                 MergeResult::Duplicate { of: Some(*twin) }
             } else {
-                match self.merge(&store, work_tree, &top, &pick.commit)? {
+                let merged = match work_tree {
+                    _ if footprint.is_clear_of(&changes) => Merged::Clean(
+                        store.edit(top_tree, &changes.iter().map(|it| (it.path.clone(), it.new)).collect())?,
+                    ),
+                    Some(work_tree) => self.merge(&store, work_tree, &top, &pick.commit)?,
+                    None => return Ok(None),
+                };
+                match merged {
                     Merged::Conflicts(files) => MergeResult::Conflict { files },
-                    Merged::Clean(tree) if tree == store.tree_of(&top)? => MergeResult::Duplicate { of: None },
+                    Merged::Clean(tree) if tree == top_tree => MergeResult::Duplicate { of: None },
                     Merged::Clean(tree) => MergeResult::Merged {
                         commit: store.commit(tree, &top, &store.message_of(&pick.commit)?)?,
                         tree: TreeId::new(tree.to_string()),
                     },
                 }
             };
-            if let MergeResult::Merged { commit, .. } = &result {
-                top = commit.clone();
+            if let MergeResult::Merged { commit, tree } = &result {
+                (top, top_tree) = (commit.clone(), store.oid(tree.as_str())?);
                 stacked.insert(&pick.tree, pick.child);
+                footprint.add(changes);
             }
             merges.push(Merge { child: pick.child, result });
         }
-        Ok(merges)
+        Ok(Some(merges))
+    }
+}
+
+/// The paths that a stack has changed.
+#[derive(Default)]
+struct Footprint {
+    paths: BTreeSet<Vec<u8>>,
+    deletes: bool,
+}
+
+impl Footprint {
+    fn add(&mut self, changes: Vec<Change>) {
+        self.deletes |= changes.iter().any(|change| change.new.is_none());
+        self.paths.extend(changes.into_iter().map(|change| change.path.into()));
+    }
+
+    /// Whether git could only take both sides as they are: no path is shared, none is a folder of
+    /// another, and nothing is deleted, so nothing is renamed.
+    fn is_clear_of(&self, changes: &[Change]) -> bool {
+        let overlaps = |path: &[u8]| {
+            let folder = [path, b"/"].concat();
+            path.find_iter("/").chain([path.len()]).any(|end| self.paths.contains(&path[..end]))
+                || self.paths.range(folder.clone()..).next().is_some_and(|next| next.starts_with(&folder))
+        };
+        !self.deletes && changes.iter().all(|change| change.new.is_some() && !overlaps(&change.path))
     }
 }

@@ -133,11 +133,11 @@ impl Project {
     /// Deletes objects that no kept run needs. Recent ones stay, since a live run may be about to name them.
     pub fn prune(&self) -> Result<()> {
         let call = self.tool(&self.store()?, &self.dir, "prune --expire=1.day.ago")?;
-        // Pruning rewrites `shallow`, so it is given a copy of the user's.
-        let shallow = std::fs::read(self.location.repository.join("shallow")).unwrap_or_default();
-        let copy = self.store_dir().join("shallow-copy");
-        covey_process::files::write(&copy, shallow)?;
-        call.env("GIT_DIR", self.store_dir()).env("GIT_SHALLOW_FILE", copy).run().map(drop)
+        // Pruning rewrites `shallow`, so it runs in a git directory that has only a copy of the user's.
+        if let Ok(shallow) = std::fs::read(self.location.repository.join("shallow")) {
+            covey_process::files::write_durably(&self.store_dir().join("shallow"), shallow)?;
+        }
+        call.env("GIT_DIR", self.store_dir()).run().map(drop)
     }
 
     /// Writes the patch between two commits, in a form that `git apply` takes.

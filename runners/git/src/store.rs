@@ -105,7 +105,7 @@ impl<'a> Store<'a> {
         old: Option<Oid>,
         new: Option<Oid>,
         prefix: &[u8],
-        visit: &mut dyn FnMut(&[u8], Option<Item>, Option<Item>) -> Result<()>,
+        visit: &mut impl FnMut(&[u8], Option<Item>, Option<Item>) -> Result<()>,
     ) -> Result<()> {
         if old == new {
             return Ok(());

@@ -68,6 +68,27 @@ impl Cmd {
         self
     }
 
+    /// Runs it to its end on a terminal, and returns all that it drew there.
+    pub fn on_a_terminal(mut self, mut on_draw: impl FnMut(&str)) -> String {
+        let size = nix::pty::Winsize { ws_row: 40, ws_col: 120, ws_xpixel: 0, ws_ypixel: 0 };
+        let terminal = nix::pty::openpty(&size, None).unwrap();
+        // `openpty` leaves its descriptors to every child, which would keep the terminal open.
+        let (mut screen, device) =
+            (fs::File::from(terminal.master.try_clone().unwrap()), terminal.slave.try_clone().unwrap());
+        drop(terminal);
+        self.command.args(self.script.iter().flat_map(|script| ["--", "sh", "-c", script]));
+        self.command.env("TERM", "xterm").stdout(device.try_clone().unwrap()).stderr(device);
+        let mut child = self.command.spawn().unwrap();
+        drop(self.command);
+        let (mut drawn, mut buffer) = (Vec::new(), [0; 4096]);
+        while let Ok(length @ 1..) = io::Read::read(&mut screen, &mut buffer) {
+            drawn.extend(&buffer[..length]);
+            on_draw(&String::from_utf8_lossy(&drawn));
+        }
+        child.wait().unwrap();
+        String::from_utf8_lossy(&drawn).into_owned()
+    }
+
     pub fn spawn(mut self) -> Background {
         if let Some(script) = &self.script {
             self.command.args(["--", "sh", "-c", script]);

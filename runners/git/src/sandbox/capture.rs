@@ -29,6 +29,8 @@ struct Difference {
     /// The contents of those that belong in a commit.
     edits: Edits,
     in_submodules: Vec<BString>,
+    /// All that a reset would have to put right, whoever did it.
+    disturbed: Vec<BString>,
 }
 
 impl Sandbox {
@@ -44,6 +46,7 @@ impl Sandbox {
     pub fn capture(&self, base: &CommitId, message: &str) -> Result<Captured> {
         let store = self.project.store()?;
         let (tree, difference) = self.work(&store)?;
+        manifest::save(&self.state_file("disturbed"), &difference.disturbed, std::iter::empty())?;
         Ok(Captured {
             patch: store.patch(store.edit(tree, &difference.edits)?, base, message)?,
             submodule_edits: difference.in_submodules.iter().map(BString::to_string).collect(),
@@ -75,8 +78,9 @@ impl Sandbox {
 
     fn difference(&self, store: &Store, manifest: &Manifest, baseline: &Difference) -> Result<Difference> {
         let tree = store.tree_of(manifest.commit.as_ref().ok_or(Error::ManifestLost)?)?;
-        let found = survey(&self.tree, manifest, CacheRules { sandbox: self, store, tree })?;
+        let found = survey(&self.tree, manifest, CacheRules { sandbox: self, store, tree }, None)?;
         let tracked = found.stale.iter().map(|(at, stamp)| (manifest.path(&manifest.entries[*at]).into(), *stamp));
+        let disturbed = tracked.clone().map(|(path, _)| path).chain(found.litter).collect();
         let untracked = found.untracked.into_iter().filter(|(path, _)| !self.is_carried(path));
         let mut touched: BTreeMap<BString, _> =
             tracked.chain(untracked.map(|(path, stamp)| (path, Some(stamp)))).collect();
@@ -104,7 +108,7 @@ impl Sandbox {
         edits.extend(work_tree.read(&to_read)?);
         // A file can be touched and still be as it was, say after `git stash` and `git stash pop`.
         edits.retain(|path, now| *now != before(path) && baseline.edits.get(path) != Some(now));
-        Ok(Difference { touched, edits, in_submodules })
+        Ok(Difference { touched, edits, in_submodules, disturbed })
     }
 
     fn is_carried(&self, path: &[u8]) -> bool {

@@ -42,6 +42,8 @@ pub struct Sandbox {
     state: PathBuf,
     local: Arc<Local>,
     lock: Arc<File>,
+    /// Whether its last use was the attempt whose check this is.
+    pub just_captured: bool,
 }
 
 impl Sandbox {
@@ -50,7 +52,7 @@ impl Sandbox {
 
     /// `lock` is the held lock that makes `dir` the caller's.
     pub fn new(project: Arc<Project>, dir: &Path, local: Arc<Local>, lock: Arc<File>) -> Self {
-        Self { project, tree: dir.join(Self::TREE), state: dir.join("files"), local, lock }
+        Self { project, tree: dir.join(Self::TREE), state: dir.join("files"), local, lock, just_captured: false }
     }
 
     pub fn tree(&self) -> &Path {
@@ -78,6 +80,7 @@ impl Sandbox {
             state: self.state_file(&short_hash(path)),
             local: Arc::new(local),
             lock: self.lock.clone(),
+            just_captured: false,
         }))
     }
 

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use bstr::BString;
 use covey_pipelines::ids::CommitId;
 use covey_process::files::{self, AtPath, if_present};
 
@@ -21,29 +22,41 @@ enum Untracked {
 
 impl Sandbox {
     /// Leaves the commit's files, the caches, the carried files and a new `.git`, and nothing else.
+    /// If nothing has run here since a capture, only the folders in which that found changes are read.
     pub fn reset(&self, commit: &CommitId) -> Result<()> {
-        self.sync(commit, Untracked::Remove).or_else(|_| {
+        let disturbed = manifest::load(&self.state_file("disturbed")).filter(|_| self.just_captured);
+        files::remove(&self.state_file("disturbed"))?;
+        self.sync(commit, Untracked::Remove, disturbed).or_else(|_| {
             // Whatever is wrong with the old sandbox, a new one does not have it.
             files::remove(&self.tree)?;
             files::remove(&self.state_file("manifest"))?;
-            self.sync(commit, Untracked::Remove)
+            self.sync(commit, Untracked::Remove, None)
         })?;
         self.local.carried.iter().try_for_each(|path| self.carry(Path::new(path)))
     }
 
     /// Puts the tracked files back as committed, and leaves all others.
     pub fn restore(&self, commit: &CommitId) -> Result<()> {
-        self.sync(commit, Untracked::Keep)
+        self.sync(commit, Untracked::Keep, None)
     }
 
-    fn sync(&self, commit: &CommitId, untracked: Untracked) -> Result<()> {
+    fn sync(&self, commit: &CommitId, untracked: Untracked, disturbed: Option<Vec<BString>>) -> Result<()> {
         let (project, store) = (&self.project, self.project.store()?);
         let known = manifest::load(&self.state_file("manifest"));
         let mut manifest = known.filter(|it: &Manifest| it.conversions == project.conversions).unwrap_or_default();
         let mut outdated = manifest.commit.as_ref() != Some(commit);
         let tree = store.tree_of(commit)?;
         let old_tree = manifest.commit.as_ref().map(|old| store.tree_of(old)).transpose()?;
-        manifest.apply(&store.diff(old_tree, tree)?);
+        let changes = store.diff(old_tree, tree)?;
+        manifest.apply(&changes);
+        // A change to `.gitignore` or `.gitattributes` reaches beyond its own path.
+        let is_local = |path: &BString| !path.ends_with(b".gitignore") && !path.ends_with(b".gitattributes");
+        let suspects = disturbed.filter(|_| changes.iter().all(|change| is_local(&change.path))).map(|mut suspects| {
+            suspects.extend(changes.iter().map(|change| change.path.clone()));
+            suspects.sort_unstable();
+            suspects
+        });
+        drop(changes);
         (manifest.commit, manifest.conversions) = (Some(commit.clone()), project.conversions.clone());
         for position in 0..manifest.entries.len() {
             let entry = &manifest.entries[position];
@@ -57,7 +70,8 @@ impl Sandbox {
             files::remove(&self.tree)?;
             std::fs::create_dir(&self.tree).at(&self.tree)?;
         }
-        let found = survey(&self.tree, &manifest, CacheRules { sandbox: self, store: &store, tree })?;
+        let found =
+            survey(&self.tree, &manifest, CacheRules { sandbox: self, store: &store, tree }, suspects.as_deref())?;
         for path in found.litter.iter().filter(|_| untracked == Untracked::Remove) {
             files::remove(&self.tree.join(as_path(path)))?;
         }
@@ -82,7 +96,7 @@ impl Sandbox {
             index::write(&self.tree.join(".git/index"), project.format, entries)?;
         }
         for (_, entry, submodule) in self.submodules(&manifest)? {
-            submodule.sync(&CommitId::new(entry.item.id.to_string()), untracked)?;
+            submodule.sync(&CommitId::new(entry.item.id.to_string()), untracked, None)?;
         }
         Ok(())
     }

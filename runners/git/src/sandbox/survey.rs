@@ -25,9 +25,15 @@ pub(super) struct Survey {
     pub litter: Vec<BString>,
 }
 
-pub(super) fn survey(root: &Path, manifest: &Manifest, caches: CacheRules) -> Result<Survey> {
+/// With `suspects`, which are sorted, tracked folders that hold none of them are taken to be unchanged.
+pub(super) fn survey(
+    root: &Path,
+    manifest: &Manifest,
+    caches: CacheRules,
+    suspects: Option<&[BString]>,
+) -> Result<Survey> {
     let seen = vec![false; manifest.entries.len()];
-    let mut walker = Walker { root, manifest, caches, seen, path: Vec::new(), found: Survey::default() };
+    let mut walker = Walker { root, manifest, caches, suspects, seen, path: Vec::new(), found: Survey::default() };
     // If the root has become a link or a file, every file is gone.
     let stat = covey_process::files::if_present(rustix::fs::lstat(root).map_err(Into::into)).at(root)?;
     if let Some(stat) = stat.filter(|stat| kind(stat) == FileType::Directory) {
@@ -44,6 +50,7 @@ struct Walker<'a> {
     root: &'a Path,
     manifest: &'a Manifest,
     caches: CacheRules<'a>,
+    suspects: Option<&'a [BString]>,
     seen: Vec<bool>,
     /// The path being looked at. A folder's ends with `/` while the walk is inside it.
     path: Vec<u8>,
@@ -113,6 +120,10 @@ impl Walker<'_> {
         let length = self.path.len();
         self.path.push(b'/');
         let tracked = self.manifest.under(tracked, &self.path);
+        if !tracked.is_empty() && !self.holds_a_suspect() {
+            self.seen[tracked].fill(true);
+            return Ok(false);
+        }
         let is_untracked = tracked.is_empty() && submodule.is_none();
         if is_untracked && position.is_none() && self.caches.covers(&self.path[..length], true)? {
             return Ok(true);
@@ -124,6 +135,13 @@ impl Walker<'_> {
             self.found.litter.push(self.path[..length].into());
         }
         Ok(holds_cache)
+    }
+
+    fn holds_a_suspect(&self) -> bool {
+        self.suspects.is_none_or(|suspects| {
+            let next = suspects.partition_point(|suspect| **suspect < self.path);
+            suspects.get(next).is_some_and(|suspect| suspect.starts_with(&self.path))
+        })
     }
 
     fn failure(&self, error: rustix::io::Errno) -> std::io::Error {

@@ -16,8 +16,8 @@ impl Project {
     }
 
     /// Keeps the user's `gc` away from the objects that a run's commits build on.
-    pub fn pin(&self, run: &RunId, origin: &CommitId) -> Result<()> {
-        self.in_repository("update-ref").arg(pin_name(run)).arg(origin.as_str()).run().map(drop)
+    pub fn pin(&self, run: &RunId, origin: &CommitId, base: &CommitId) -> Result<()> {
+        self.with_objects(base, origin, self.in_repository("update-ref").arg(pin_name(run)).arg(base.as_str()))
     }
 
     pub(crate) fn unpin(&self, run: &RunId) -> Result<()> {
@@ -40,14 +40,17 @@ impl Project {
             Some((commit, _)) if task.from.as_ref().is_some_and(|from| from.as_str() == commit) => task.from.as_ref(),
             Some(_) => return Err(Error::BranchMoved { branch }),
         };
-        let write = || {
-            let keep = self.send_objects(&task.to, current.unwrap_or(origin))?;
-            let update = self.in_repository("update-ref -m").arg("covey: land a wave").arg(&name).arg(task.to.as_str());
-            let updated = update.arg(current.map_or("", CommitId::as_str)).run();
-            files::remove(&keep)?;
-            updated.map(drop)
-        };
-        write().map_err(|error| Error::BranchUnwritable { branch, why: error.to_string() })
+        let update = self.in_repository("update-ref -m").arg("covey: land a wave").arg(&name).arg(task.to.as_str());
+        self.with_objects(&task.to, current.unwrap_or(origin), update.arg(current.map_or("", CommitId::as_str)))
+            .map_err(|error| Error::BranchUnwritable { branch, why: error.to_string() })
+    }
+
+    /// Copies `have..tip` into the user's repository, then makes the `update` that names it.
+    fn with_objects(&self, tip: &CommitId, have: &CommitId, update: Call) -> Result<()> {
+        let keep = (tip != have).then(|| self.send_objects(tip, have)).transpose()?;
+        let updated = update.run();
+        keep.iter().try_for_each(|keep| files::remove(keep))?;
+        updated.map(drop)
     }
 
     /// Returns the `.keep` file that shields the new pack from `gc` until a ref names it.

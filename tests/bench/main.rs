@@ -1,0 +1,24 @@
+//! covey beside its baselines, in one run. `cargo bench` prints the tables of `docs/performance.md`,
+//! and `cargo bench -- NAME` only the sections whose names contain NAME.
+
+mod footprint;
+mod harness;
+mod repository;
+mod waves;
+mod worktrees;
+
+fn main() {
+    let sections: &[(&str, fn())] = &[
+        ("waves-200", || waves::compare(200, 9)),
+        ("waves-20000", || waves::compare(20_000, 3)),
+        ("reads", footprint::reads),
+        ("memory", footprint::memory),
+    ];
+    let filters: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    for (name, section) in sections {
+        if filters.is_empty() || filters.iter().any(|filter| name.contains(filter)) {
+            println!("\n## {name}\n");
+            section();
+        }
+    }
+}

@@ -8,10 +8,11 @@ use covey_process::Environment;
 use serde::Deserialize;
 
 use crate::assignment::SwarmContext;
+use crate::executor::{JOB_HOME, JOB_ID};
 use crate::home::AttemptFiles;
 
 /// `CLAUDECODE` marks a shell inside Claude Code, in which another will not start.
-const WITHHELD: &[&str] = &["COVEY_STORAGE_URL", "COVEY_TOKEN", "OLDPWD", "CLAUDECODE"];
+const WITHHELD: &[&str] = &["COVEY_STORAGE_URL", "COVEY_TOKEN", "OLDPWD", "CLAUDECODE", JOB_ID, JOB_HOME];
 /// With every name that ends in `PATH`, these say where code is loaded from.
 const CODE_LOCATIONS: &[&str] =
     &["VIRTUAL_ENV", "CONDA_PREFIX", "UV_PROJECT_ENVIRONMENT", "PERL5LIB", "RUBYLIB", "BUNDLE_GEMFILE", "GOWORK"];
@@ -28,6 +29,12 @@ pub(crate) fn for_sandbox(swarm: &SwarmContext, places: &Places) -> Environment 
     let mut env = covey_git::without_repository_variables(&swarm.env);
     WITHHELD.iter().for_each(|name| env.remove(name));
     redirect_code_locations(&mut env, &swarm.plan.checkout, places.tree);
+    if !swarm.plan.python_paths.is_empty() {
+        // `PYTHONPATH` comes before all that is installed.
+        let own = swarm.plan.python_paths.iter().map(|folder| places.tree.iter().chain(folder).collect());
+        let paths = std::env::join_paths(env.get("PYTHONPATH").into_iter().flat_map(std::env::split_paths).chain(own));
+        paths.into_iter().for_each(|paths| env.set("PYTHONPATH", paths));
+    }
     separate_cargo_builds(&mut env, places.sandbox);
     // If the agent deletes `.git`, git must not find a repository above the sandbox.
     env.set("GIT_CEILING_DIRECTORIES", places.sandbox);

@@ -7,3 +7,15 @@ pub fn transition(actor: &str) {
         fail::eval(&format!("panic-{actor}"), drop);
     }
 }
+
+/// Awaits a keeper's run, with one transition while the request is on its way and one after.
+pub(crate) async fn launch<T>(actor: &str, running: impl Future<Output = T>) -> T {
+    let mut running = std::pin::pin!(running);
+    let ended = tokio::select! {
+        biased;
+        ended = &mut running => ended,
+        () = async { transition(actor) } => running.await,
+    };
+    transition(actor);
+    ended
+}

@@ -3,8 +3,9 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use covey_pipelines::ids::{ChildId, ProjectId, RunId, StepId, WorkerId};
+use covey_pipelines::ids::{ChildId, EnvId, JobId, ProjectId, RunId, StepId, WorkerId};
 use covey_process::files;
+use covey_process::keeper::Record;
 
 /// An absolute path. Nothing is created until [`Home::create`].
 #[derive(Clone, Debug)]
@@ -19,7 +20,7 @@ impl Home {
     }
 
     pub fn create(&self) -> io::Result<()> {
-        files::create_dir(&self.beacons())
+        [self.beacons(), self.environments(), self.records()].iter().try_for_each(|folder| files::create_dir(folder))
     }
 
     pub fn root(&self) -> &Path {
@@ -40,6 +41,28 @@ impl Home {
 
     pub fn beacon(&self, worker: &WorkerId) -> PathBuf {
         self.beacons().join(format!("worker-{worker}"))
+    }
+
+    pub fn daemon_log(&self) -> PathBuf {
+        self.0.join("daemon.log")
+    }
+
+    pub fn environments(&self) -> PathBuf {
+        self.0.join("environments")
+    }
+
+    pub fn environment(&self, id: &EnvId) -> PathBuf {
+        self.environments().join(id.as_str())
+    }
+
+    /// The keepers' records of jobs.
+    pub fn records(&self) -> PathBuf {
+        self.0.join("records")
+    }
+
+    /// A thousand jobs share a folder.
+    pub fn job_log(&self, job: JobId, attempt: u32) -> PathBuf {
+        self.0.join(format!("jobs/{}/{job}.{attempt}.log", job.0 / 1000))
     }
 
     pub fn projects(&self) -> PathBuf {
@@ -104,7 +127,7 @@ impl RunFiles {
             result: root.join("result.json"),
             log: root.join("agent.log"),
             stderr_log: root.join("agent-stderr.log"),
-            record: self.0.join(format!("{child}.record")),
+            record: Record::once(self.0.join(format!("{child}.record"))),
             captured: self.0.join(format!("{child}.captured")),
             rescued: root.join("files"),
             root,
@@ -125,7 +148,7 @@ pub struct AttemptFiles {
     pub log: PathBuf,
     pub stderr_log: PathBuf,
     /// The keeper's record. There is one for all tries of the step, so the agent starts only once.
-    pub record: PathBuf,
+    pub record: Record,
     /// The attempt's outcome, kept from before its sandbox is let go until the store has it.
     pub captured: PathBuf,
     /// The agent's files, if they could not be made a commit.

@@ -5,6 +5,7 @@
 
 pub mod address;
 pub mod assignment;
+pub mod executor;
 pub mod faults;
 pub mod home;
 pub mod merger;

@@ -13,8 +13,9 @@ use covey_pipelines::swarm::prompt;
 use covey_pipelines::swarm::tasks::{AttemptResult, AttemptTask};
 use covey_pipelines::text::headline;
 use covey_process::files::{self, AtPath};
-use covey_process::keeper::{self, Launch};
+use covey_process::keeper::Launch;
 use covey_process::log::{self, Log};
+use covey_process::secrets::Masker;
 use ractor::{Actor, ActorProcessingErr, ActorRef, RpcReplyPort};
 
 use crate::assignment::{Assignment, StepError, SwarmContext};
@@ -81,7 +82,7 @@ impl Attempt {
     }
 
     async fn work(&self, job: &Assignment, bench: &mut Workbench<'_>) -> Result<AttemptResult, StepError> {
-        let exit = match keeper::adopt(&self.files.record, &job.cancel).await? {
+        let exit = match self.files.record.adopt(&job.cancel).await?.map(|ended| ended.exit) {
             Some(exit) if bench.has_done(READY) => exit,
             Some(exit) => {
                 return Ok(AttemptResult::mishap(exit, "its sandbox was deleted before it could be captured".into()));
@@ -179,7 +180,10 @@ impl Attempt {
         let message =
             prompt::commit_message(&swarm.plan, &swarm.id, self.task.child, result.receipt.summary.as_deref());
         match sandbox.capture(&self.task.base, &message) {
-            Ok(captured) => (result.patch, result.submodule_edits) = (captured.patch, captured.submodule_edits),
+            Ok(captured) => {
+                result.ignored = if captured.patch.is_none() { captured.ignored } else { Vec::new() };
+                (result.patch, result.submodule_edits) = (captured.patch, captured.submodule_edits);
+            }
             Err(error) => {
                 let rescued = &self.files.rescued;
                 if sandbox.tree().exists() {
@@ -212,6 +216,10 @@ impl Attempt {
             }
         }
         covey_agents::read_metadata(&self.files.metadata, &mut receipt);
+        // The logs are masked as they are written, and the metadata file is not.
+        let masker = Masker::new(&swarm.env, &[]);
+        let texts = receipt.summary.iter_mut().chain(&mut receipt.claims).chain(&mut receipt.notes);
+        texts.for_each(|text| masker.mask_text(text));
         Ok(receipt)
     }
 }

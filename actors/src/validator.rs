@@ -43,8 +43,18 @@ async fn check(job: &Assignment, task: &CheckTask, author: Option<StepId>) -> Re
     let pool = if matches!(task.subject, Subject::Attempt(_)) { PoolKind::Agents } else { PoolKind::Checkers };
     let mut bench = Workbench::lease(job, "validator", pool, author).await?;
     let report = run_checks(job, &mut bench, task).await;
-    bench.release()?;
-    report
+    let has_failed = report.as_ref().is_ok_and(|report| report.failure().is_some());
+    if !(has_failed && pool == PoolKind::Agents && bench.sandbox.has_had_caches()) {
+        return bench.release().and(report);
+    }
+    // Agents can write to caches, so the failure may not be this patch's doing.
+    let mut clean = Workbench::lease(job, "validator", PoolKind::Checkers, None).await?;
+    let report = run_checks(job, &mut clean, task).await;
+    clean.release()?;
+    match report.as_ref().is_ok_and(|report| report.failure().is_none()) {
+        true => bench.discard().await.and(report),
+        false => bench.release().and(report),
+    }
 }
 
 async fn run_checks(job: &Assignment, bench: &mut Workbench<'_>, task: &CheckTask) -> Result<CheckReport, StepError> {

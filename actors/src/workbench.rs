@@ -8,12 +8,12 @@ use covey_git::sandbox::{Local, Sandbox};
 use covey_pipelines::ids::{CommitId, StepId};
 use covey_pipelines::step::Exit;
 use covey_pipelines::swarm::tasks::Ran;
-use covey_process::keeper::{Keeper, Launch};
+use covey_process::keeper::{Keeper, Launch, Record};
 use covey_process::{Environment, files, log};
 
 use crate::assignment::{Assignment, StepError, SwarmContext, blocking};
 use crate::child_env::{self, Places};
-use crate::faults::transition;
+use crate::faults::{self, transition};
 use crate::home::Stage;
 use crate::sandbox::{Holder, Lease, Pool, PoolKind, SandboxMessage, Slot};
 
@@ -111,13 +111,14 @@ impl<'a> Workbench<'a> {
     }
 
     /// A launch at the sandbox's root, for the caller to complete.
-    pub fn launch(&self, record: &Path, log: &Path, program: impl Into<OsString>, args: Vec<OsString>) -> Launch {
+    pub fn launch(&self, record: &Record, log: &Path, program: impl Into<OsString>, args: Vec<OsString>) -> Launch {
         Launch {
-            record: record.to_owned(),
+            record: record.clone(),
             program: program.into(),
             args,
             cwd: self.sandbox.tree().into(),
             env: self.env.clone(),
+            secrets: Vec::new(),
             stdin: None,
             log: log.to_owned(),
             stderr_log: None,
@@ -129,24 +130,15 @@ impl<'a> Workbench<'a> {
     }
 
     pub async fn run(&mut self, launch: &Launch) -> Result<Exit, StepError> {
-        let actor = self.actor;
-        let mut running = std::pin::pin!(self.keeper.run(launch, &self.job.cancel));
-        // Polled once first, so that this transition falls while the request is on its way.
-        let exit = tokio::select! {
-            biased;
-            exit = &mut running => exit,
-            () = async { transition(actor) } => running.await,
-        };
-        transition(actor);
-        Ok(exit?)
+        Ok(faults::launch(self.actor, self.keeper.run(launch, &self.job.cancel)).await?.exit)
     }
 
     /// Runs `setup` or a check to its end.
     pub async fn shell(&mut self, stage: Stage, command: &str) -> Result<Ran, StepError> {
-        let record = self.slot.scratch().join(format!("{stage}.record"));
+        let record = Record::once(self.slot.scratch().join(format!("{stage}.record")));
         let log = self.job.swarm.files.log(self.job.step, stage);
-        if !record.exists() && log.exists() {
-            log::remove(&log)?;
+        if !record.path.exists() && log.exists() {
+            log::files_of(&log).iter().try_for_each(|file| files::remove(file))?;
         }
         let launch = self.launch(&record, &log, "/bin/sh", vec!["-c".into(), command.into()]);
         let mut ran = Ran { command: command.to_owned(), exit: self.run(&launch).await?, output: String::new() };
@@ -157,6 +149,13 @@ impl<'a> Workbench<'a> {
             _ => ran.output = log::tail(&log, OUTPUT_KEPT)?,
         }
         Ok(ran)
+    }
+
+    /// Releases it and removes it from its pool, caches and all.
+    pub async fn discard(self) -> Result<(), StepError> {
+        let (job, slot) = (self.job, self.slot.clone());
+        self.release()?;
+        job.blocking(move |_| Ok(slot.remove_if_idle().map(drop)?)).await
     }
 
     pub fn release(self) -> Result<(), StepError> {

@@ -13,7 +13,8 @@ use covey_orchestrator::service::Service;
 use covey_orchestrator::{Environment, Error, ErrorKind, KEEPER_SUBCOMMAND, Result};
 use etcetera::BaseStrategy;
 
-use crate::args::Cli;
+use crate::args::job::DaemonCommand;
+use crate::args::{Cli, Command};
 use crate::output::{Exit, Output};
 
 fn main() -> ExitCode {
@@ -39,6 +40,11 @@ fn main() -> ExitCode {
         }
         Err(error) => return args::refuse(&error, &arguments).into(),
     };
+    if matches!(cli.command, Command::Daemon(DaemonCommand::Run { detached: true, .. }))
+        && let Err(error) = covey_orchestrator::leave_the_caller(c"covey-daemon")
+    {
+        return output.refuse(&error.into()).into();
+    }
     let run = std::panic::AssertUnwindSafe(|| commands::run(cli.command, &service(cli.home)?, &output));
     let bug =
         |_| Err(Error::new(ErrorKind::Bug, "covey has a bug").hint("no work is lost; please report the line above"));

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use console::style;
-use covey_orchestrator::service::{Page, Pagination};
+use covey_orchestrator::service::paging::{Page, Pagination};
 use covey_orchestrator::{Error, ErrorKind, Result, StopSignal};
 use serde::Serialize;
 

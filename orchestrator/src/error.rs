@@ -47,6 +47,9 @@ const CHECK_HOME: &str = "check that covey's home is writable and its disk has r
 
 impl From<covey_queue::Error> for Error {
     fn from(error: covey_queue::Error) -> Self {
+        if let covey_queue::Error::NoSuchJob(_) = error {
+            return Self::not_found(error, "`covey job list` shows the jobs");
+        }
         let too_new = matches!(error, covey_queue::Error::TooNew { .. });
         Self::new(ErrorKind::Unavailable, error).hint(if too_new { "update covey" } else { CHECK_HOME })
     }
@@ -68,7 +71,8 @@ impl From<covey_git::Error> for Error {
             Io(error) => error.into(),
             NoGit | OldGit(_) => Self::bad_input(error, "install git 2.38 or later"),
             RepositoryGone(_) => Self::not_found(error, "move the repository back, or start a new run"),
-            Command { .. } => Self::bad_input(error, "check that `git status` works in the repository"),
+            Command { .. } => Self::bad_input(error, "correct what git reports, and try again"),
+            ReadOnly(_) => Self::new(ErrorKind::Failed, error).hint("make it writable, and apply again"),
             _ => Self::new(ErrorKind::Unavailable, error),
         }
     }

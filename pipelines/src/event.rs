@@ -14,7 +14,7 @@ use crate::units::Timestamp;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Event {
-    /// A coordinator took the run, for the first time or to resume it.
+    /// The run was begun, resumed or retried.
     RunStarted,
     StopRequested {
         reason: String,
@@ -31,6 +31,7 @@ pub enum Event {
     StepRequeued {
         step: StepId,
         outcome: Outcome,
+        not_before: Option<Timestamp>,
     },
     StepEnded {
         step: StepId,
@@ -48,6 +49,18 @@ pub enum Event {
     WaveEnded {
         wave: u32,
     },
+}
+
+impl Event {
+    pub fn step(&self) -> Option<StepId> {
+        match self {
+            Event::StepQueued { step, .. }
+            | Event::StepStarted { step }
+            | Event::StepRequeued { step, .. }
+            | Event::StepEnded { step, .. } => Some(*step),
+            _ => None,
+        }
+    }
 }
 
 /// An event at its place in a run's ledger.
@@ -73,12 +86,20 @@ impl std::fmt::Display for Event {
                 Task::Stack(task) => {
                     write!(f, "step {step} queued: stack {}", crate::text::count(task.picks.len(), "patch"))
                 }
+                Task::Job => write!(f, "step {step} queued"),
                 Task::Land(task) => write!(f, "step {step} queued: land {}", task.to.short()),
             },
             Event::StepStarted { step } => write!(f, "step {step} started"),
-            Event::StepRequeued { step, outcome: Outcome::Fault(why) } => write!(f, "step {step} requeued: {why}"),
+            Event::StepRequeued { step, outcome: Outcome::Exited(ended), .. } => {
+                write!(f, "step {step} requeued: it {}", ended.exit)
+            }
+            Event::StepRequeued { step, outcome: Outcome::Fault(why), .. } => write!(f, "step {step} requeued: {why}"),
             Event::StepRequeued { step, .. } => write!(f, "step {step} requeued"),
             Event::StepEnded { step, outcome: Outcome::Fault(why) } => write!(f, "step {step} failed: {why}"),
+            Event::StepEnded { step, outcome: Outcome::Exited(ended) } => write!(f, "step {step} {}", ended.exit),
+            Event::StepEnded { step, outcome: Outcome::Dropped { state, reason } } => {
+                write!(f, "step {step} {state}: {reason}")
+            }
             Event::StepEnded { step, outcome } => write!(f, "step {step} {}", outcome.state()),
             Event::WaveStarted { wave, base } => write!(f, "wave {wave} started from {}", base.short()),
             Event::Judged { child, verdict, reason } => write!(f, "{child} {verdict}: {reason}"),

@@ -34,7 +34,7 @@ macro_rules! text_id {
 }
 
 text_id!(
-    /// Short and random, since it names a branch in repositories that several homes may share.
+    /// A swarm's is short and random, since it names a branch in a repository that homes may share.
     RunId
 );
 text_id!(
@@ -44,6 +44,10 @@ text_id!(
 text_id!(
     /// One covey process that runs steps. Never used twice.
     WorkerId
+);
+text_id!(
+    /// The file that holds a submitter's environment.
+    EnvId
 );
 text_id!(
     /// A git commit, in hexadecimal. Not always 40 digits.
@@ -104,3 +108,78 @@ impl FromStr for ChildId {
 }
 
 serde_as_text!(ChildId);
+
+/// A job's number. As text it is also the id of the job's run, and no swarm's id starts with a digit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct JobId(pub i64);
+
+impl JobId {
+    pub fn run(self) -> RunId {
+        RunId(self.0.to_string())
+    }
+}
+
+impl RunId {
+    pub fn job(&self) -> Option<JobId> {
+        self.0.parse().ok()
+    }
+}
+
+impl fmt::Display for JobId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl FromStr for JobId {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        text.trim().parse().map(Self).map_err(|_| ParseError::new(text, "a job's id, which is a number"))
+    }
+}
+
+serde_as_text!(JobId);
+
+/// The name of a queue, a lock or a schedule.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Name(String);
+
+impl Name {
+    pub fn default_queue() -> Self {
+        Self("default".into())
+    }
+
+    /// The queue of the jobs that covey adds by itself.
+    pub fn housekeeping() -> Self {
+        Self("housekeeping".into())
+    }
+
+    pub fn is_default_queue(&self) -> bool {
+        self.0 == "default"
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+impl FromStr for Name {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        let is_allowed = |c: char| c.is_alphanumeric() || "-_.:/@+".contains(c);
+        match (1..=200).contains(&text.len()) && text.chars().all(is_allowed) {
+            true => Ok(Self(text.to_owned())),
+            false => Err(ParseError::new(text, "a name of up to 200 letters, digits and `-_.:/@+`")),
+        }
+    }
+}
+
+serde_as_text!(Name);

@@ -2,6 +2,7 @@
 
 pub mod event;
 pub mod ids;
+pub mod job;
 pub mod receipt;
 pub mod run;
 pub mod step;

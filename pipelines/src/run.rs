@@ -1,20 +1,17 @@
 //! The state machine of a run: the life of its steps, retries, stopping and resuming.
-//! What the steps are, and what their outcomes mean, is up to the kind of run.
+//! What the steps are, and what their outcomes mean, is up to its [`Kind`].
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::event::{Entry, Event};
-use crate::ids::{ChildId, CommitId, RunId, StepId};
+use crate::ids::{RunId, StepId};
 use crate::step::{Outcome, StepState, Task};
-use crate::swarm::plan::SwarmPlan;
-use crate::swarm::{Swarm, Verdict};
 use crate::units::Timestamp;
 use crate::word_enum;
-
-/// How often a step may end in a fault before its run is told.
-const MAX_FAULTS: u32 = 3;
 
 word_enum! {
     pub enum RunState {
@@ -37,6 +34,7 @@ impl RunState {
 word_enum! {
     pub enum RunKind {
         Swarm = "swarm",
+        Job = "job",
     }
 }
 
@@ -44,7 +42,7 @@ word_enum! {
 pub struct Ending {
     pub state: RunState,
     pub reason: String,
-    /// Whether work is left that `resume` would pick up.
+    /// Whether work is left that starting it again would pick up.
     pub resumable: bool,
 }
 
@@ -52,33 +50,86 @@ pub struct Ending {
 pub struct Step {
     pub task: Task,
     pub state: StepState,
-    /// How many times it was started. An outcome counts only if it names the latest.
+    /// How many times it was claimed. An outcome counts only if it names the latest.
     pub tries: u32,
-    faults: u32,
+    /// How many of its tries failed and were followed by another.
+    pub failures: u32,
     pub started_at: Option<Timestamp>,
 }
 
 /// What the outside world tells a run.
 #[derive(Clone, Debug)]
 pub enum Input {
+    /// Begin, resume or retry.
     Start,
-    Stop { reason: String },
-    Claimed { step: StepId },
-    Ended { step: StepId, tries: u32, outcome: Outcome },
+    Stop {
+        reason: String,
+    },
+    /// It cannot go on until the user has put something right.
+    Halt {
+        reason: String,
+    },
+    /// What it needs did not succeed.
+    Skip {
+        reason: String,
+    },
+    Claimed {
+        step: StepId,
+    },
+    Ended {
+        step: StepId,
+        tries: u32,
+        outcome: Outcome,
+    },
 }
 
 /// What a kind of run wants to happen next.
 #[derive(Debug)]
-pub(crate) enum Decision {
+pub enum Decision {
     Queue(Task),
-    StartWave { wave: u32, base: CommitId },
-    Judge { child: ChildId, verdict: Verdict, reason: String },
-    EndWave { wave: u32 },
-    End(Ending),
+    Record(Event),
+}
+
+/// What sets one kind of run apart.
+pub trait Kind: Sized {
+    type Plan: Serialize + DeserializeOwned;
+    const KIND: RunKind;
+    /// Whether steps that have not started stay queued through a stop, for a resume to find.
+    const KEEPS_WAITING_STEPS: bool;
+
+    fn new(plan: Arc<Self::Plan>) -> Self;
+
+    /// A step that is queued from the run's creation, with no event to say so.
+    fn first_step(&self) -> Option<Task> {
+        None
+    }
+
+    /// Folds an event into its state. `step` is the one that the event is about.
+    fn apply(&mut self, entry: &Entry, step: Option<&Step>);
+
+    /// How long to wait before trying a step again, or `None` to let `outcome` stand.
+    /// `luck` is evenly spread from 0 to 1.
+    fn retry(&self, step: &Step, outcome: &Outcome, luck: f64) -> Option<Duration>;
+
+    /// What follows from a step's outcome, which is already applied.
+    fn react(&self, _task: &Task, _outcome: &Outcome) -> Vec<Decision> {
+        Vec::new()
+    }
+
+    /// What takes the place of steps that a stop has cancelled.
+    fn continuations(&self) -> Vec<Decision> {
+        Vec::new()
+    }
+
+    /// How the run ends, if its steps have ended and nothing is left to do.
+    fn ending(&self) -> Option<Ending>;
+
+    /// What to do when its steps have ended and it has no ending. Never empty.
+    fn next(&self) -> Vec<Decision>;
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Run {
+pub struct Run<K> {
     pub id: RunId,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
@@ -86,32 +137,33 @@ pub struct Run {
     pub ending: Option<Ending>,
     /// The reason for a stop that is waiting for running steps to settle.
     pub stopping: Option<String>,
-    pub swarm: Swarm,
+    pub work: K,
     steps: Vec<Step>,
     queued: usize,
     running: usize,
     last_seq: u32,
 }
 
-impl Run {
-    pub fn new(id: RunId, created_at: Timestamp, plan: Arc<SwarmPlan>) -> Self {
-        Self {
+impl<K: Kind> Run<K> {
+    pub fn new(id: RunId, created_at: Timestamp, plan: Arc<K::Plan>) -> Self {
+        let mut run = Self {
             id,
             created_at,
             updated_at: created_at,
             state: RunState::Queued,
             ending: None,
             stopping: None,
-            swarm: Swarm::new(plan),
+            work: K::new(plan),
             steps: Vec::new(),
             queued: 0,
             running: 0,
             last_seq: 0,
+        };
+        if let Some(task) = run.work.first_step() {
+            run.state = RunState::Running;
+            run.add_step(task);
         }
-    }
-
-    pub fn kind(&self) -> RunKind {
-        RunKind::Swarm
+        run
     }
 
     pub fn last_seq(&self) -> u32 {
@@ -142,6 +194,8 @@ impl Run {
         match input {
             Input::Start => turn.start(),
             Input::Stop { reason } => turn.stop(reason),
+            Input::Halt { reason } => turn.halt(reason),
+            Input::Skip { reason } => turn.drop_waiting_steps(StepState::Skipped, &reason),
             Input::Claimed { step } => turn.claim(step),
             Input::Ended { step, tries, outcome } => turn.end_step(step, tries, outcome),
         }
@@ -154,58 +208,50 @@ impl Run {
         self.last_seq = entry.seq;
         self.updated_at = entry.at;
         match &entry.event {
-            Event::RunStarted => {
-                (self.state, self.ending, self.stopping) = (RunState::Running, None, None);
-                self.swarm.on_start();
-            }
+            Event::RunStarted => (self.state, self.ending, self.stopping) = (RunState::Running, None, None),
             Event::StopRequested { reason } => self.stopping = Some(reason.clone()),
             Event::RunEnded(ending) => {
                 (self.state, self.ending, self.stopping) = (ending.state, Some(ending.clone()), None);
             }
-            Event::StepQueued { step, task } => {
-                self.swarm.on_queued(*step, task);
-                let task = task.clone();
-                self.steps.push(Step { task, state: StepState::Queued, tries: 0, faults: 0, started_at: None });
-                self.queued += 1;
-            }
+            Event::StepQueued { task, .. } => self.add_step(task.clone()),
             Event::StepStarted { step } => {
                 let step = self.move_step(*step, StepState::Running);
                 step.tries += 1;
                 step.started_at = Some(entry.at);
             }
-            Event::StepRequeued { step, outcome } => {
-                self.move_step(*step, StepState::Queued).faults += u32::from(matches!(outcome, Outcome::Fault(_)));
+            Event::StepRequeued { step, outcome, .. } => {
+                self.move_step(*step, StepState::Queued).failures += u32::from(*outcome != Outcome::Withdrawn);
             }
-            Event::StepEnded { step, outcome } => {
-                self.move_step(*step, outcome.state());
-                let step = &self.steps[step.0 as usize - 1];
-                let took = entry.at.since(step.started_at.unwrap_or(entry.at));
-                self.swarm.on_ended(&step.task, outcome, took);
-            }
-            Event::WaveStarted { wave, base } => self.swarm.on_wave_started(*wave, base),
-            Event::Judged { child, verdict, reason } => self.swarm.on_judged(*child, *verdict, reason),
-            Event::WaveEnded { .. } => self.swarm.on_wave_ended(),
+            Event::StepEnded { step, outcome } => _ = self.move_step(*step, outcome.state()),
+            Event::WaveStarted { .. } | Event::Judged { .. } | Event::WaveEnded { .. } => {}
         }
+        let step = entry.event.step().map(|step| &self.steps[step.0 as usize - 1]);
+        self.work.apply(entry, step);
+    }
+
+    fn add_step(&mut self, task: Task) {
+        self.steps.push(Step { task, state: StepState::Queued, tries: 0, failures: 0, started_at: None });
+        self.queued += 1;
     }
 
     fn move_step(&mut self, id: StepId, to: StepState) -> &mut Step {
         let step = &mut self.steps[id.0 as usize - 1];
-        self.queued = self.queued + usize::from(to == StepState::Queued) - usize::from(step.state == StepState::Queued);
-        self.running =
-            self.running + usize::from(to == StepState::Running) - usize::from(step.state == StepState::Running);
+        for (count, state) in [(&mut self.queued, StepState::Queued), (&mut self.running, StepState::Running)] {
+            *count = *count + usize::from(to == state) - usize::from(step.state == state);
+        }
         step.state = to;
         step
     }
 }
 
 /// One call of `advance`, collecting the events that it records.
-struct Turn<'a> {
-    run: &'a mut Run,
+struct Turn<'a, K> {
+    run: &'a mut Run<K>,
     now: Timestamp,
     entries: Vec<Entry>,
 }
 
-impl Turn<'_> {
+impl<K: Kind> Turn<'_, K> {
     fn record(&mut self, event: Event) {
         let entry = Entry { seq: self.run.last_seq + 1, at: self.now, event };
         self.run.apply(&entry);
@@ -216,10 +262,7 @@ impl Turn<'_> {
         for decision in decisions {
             self.record(match decision {
                 Decision::Queue(task) => Event::StepQueued { step: StepId(self.run.steps.len() as u32 + 1), task },
-                Decision::StartWave { wave, base } => Event::WaveStarted { wave, base },
-                Decision::Judge { child, verdict, reason } => Event::Judged { child, verdict, reason },
-                Decision::EndWave { wave } => Event::WaveEnded { wave },
-                Decision::End(ending) => Event::RunEnded(ending),
+                Decision::Record(event) => event,
             });
         }
     }
@@ -227,13 +270,19 @@ impl Turn<'_> {
     fn start(&mut self) {
         if self.run.has_work_left() {
             self.record(Event::RunStarted);
-            self.carry_out(self.run.swarm.continuations());
+            self.carry_out(self.run.work.continuations());
         }
     }
 
     fn stop(&mut self, reason: String) {
         if self.run.state.is_open() && self.run.stopping.is_none() {
             self.record(Event::StopRequested { reason });
+        }
+    }
+
+    fn halt(&mut self, reason: String) {
+        if self.run.state.is_open() {
+            self.record(Event::RunEnded(Ending { state: RunState::Failed, reason, resumable: true }));
         }
     }
 
@@ -244,38 +293,52 @@ impl Turn<'_> {
     }
 
     fn end_step(&mut self, id: StepId, tries: u32, outcome: Outcome) {
-        let Some(step) = self.run.step(id).filter(|step| step.state == StepState::Running && step.tries == tries)
-        else {
-            return;
+        let is_current = |step: &&Step| step.state == StepState::Running && step.tries == tries;
+        let Some(step) = self.run.step(id).filter(is_current) else { return };
+        let delay = match outcome {
+            Outcome::Withdrawn => Some(Duration::ZERO),
+            _ => self.run.work.retry(step, &outcome, self.luck()),
         };
-        let again = match outcome {
-            Outcome::Withdrawn => true,
-            Outcome::Fault(_) => step.faults + 1 < MAX_FAULTS,
-            _ => false,
-        };
-        if again {
-            return self.record(Event::StepRequeued { step: id, outcome });
+        if let Some(delay) = delay {
+            let not_before = (!delay.is_zero()).then(|| self.now.plus(delay));
+            return self.record(Event::StepRequeued { step: id, outcome, not_before });
         }
         let (task, cancelled) = (step.task.clone(), outcome.state() == StepState::Cancelled);
         self.record(Event::StepEnded { step: id, outcome: outcome.clone() });
-        self.carry_out(self.run.swarm.react(&task, &outcome));
+        self.carry_out(self.run.work.react(&task, &outcome));
         // A cancellation from before a crash can be heard of only after the resume.
         if cancelled && self.run.stopping.is_none() {
-            self.carry_out(self.run.swarm.continuations());
+            self.carry_out(self.run.work.continuations());
+        }
+    }
+
+    /// Differs between runs that fail at the same moment, with no source of randomness.
+    fn luck(&self) -> f64 {
+        use std::hash::{DefaultHasher, Hash, Hasher};
+        let mut hasher = DefaultHasher::new();
+        (&self.run.id, self.now.0).hash(&mut hasher);
+        f64::from(hasher.finish() as u32) / f64::from(u32::MAX)
+    }
+
+    fn drop_waiting_steps(&mut self, state: StepState, reason: &str) {
+        let waiting = self.run.steps().filter(|(_, step)| step.state == StepState::Queued);
+        for step in waiting.map(|(id, _)| id).collect::<Vec<_>>() {
+            self.record(Event::StepEnded { step, outcome: Outcome::Dropped { state, reason: reason.to_owned() } });
         }
     }
 
     /// With no step in flight, a run must stop, end or queue more.
     fn settle(&mut self) {
+        if let Some(reason) = self.run.stopping.clone().filter(|_| !K::KEEPS_WAITING_STEPS) {
+            self.drop_waiting_steps(StepState::Cancelled, &reason);
+        }
         while self.run.state.is_open() && self.run.running == 0 {
-            if let Some(reason) = self.run.stopping.clone() {
-                let finished = (self.run.queued == 0).then(|| self.run.swarm.ending()).flatten();
-                let stopped = Ending { state: RunState::Stopped, reason, resumable: true };
-                self.record(Event::RunEnded(finished.unwrap_or(stopped)));
-            } else if self.run.state == RunState::Running && self.run.queued == 0 {
-                self.carry_out(self.run.swarm.next());
-            } else {
-                break;
+            let is_idle = self.run.state == RunState::Running && self.run.queued == 0;
+            let stopped = |reason| Ending { state: RunState::Stopped, reason, resumable: true };
+            match is_idle.then(|| self.run.work.ending()).flatten().or(self.run.stopping.clone().map(stopped)) {
+                Some(ending) => self.record(Event::RunEnded(ending)),
+                None if is_idle => self.carry_out(self.run.work.next()),
+                None => break,
             }
         }
     }

@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::swarm::tasks::{AttemptResult, AttemptTask, CheckReport, CheckTask, LandTask, Merge, StackTask};
+use crate::units::Timestamp;
 use crate::word_enum;
 
 /// What a step does. Tasks name commits, never paths.
@@ -15,6 +16,8 @@ pub enum Task {
     Check(CheckTask),
     Stack(StackTask),
     Land(LandTask),
+    /// The command in a job's plan.
+    Job,
 }
 
 word_enum! {
@@ -23,6 +26,7 @@ word_enum! {
         Agents = "agents",
         Checks = "checks",
         Merges = "merges",
+        Jobs = "jobs",
     }
 }
 
@@ -32,6 +36,7 @@ impl Task {
             Task::Attempt(_) => Lane::Agents,
             Task::Check(_) => Lane::Checks,
             Task::Stack(_) | Task::Land(_) => Lane::Merges,
+            Task::Job => Lane::Jobs,
         }
     }
 }
@@ -44,6 +49,12 @@ pub enum Outcome {
     Checked(CheckReport),
     Stacked(Vec<Merge>),
     Landed,
+    Exited(Ended),
+    /// It left the queue without being started.
+    Dropped {
+        state: StepState,
+        reason: String,
+    },
     /// It was stopped with nothing to keep, so it goes back on the queue at no cost.
     Withdrawn,
     /// covey could not do the work: a full disk, a failing git, a keeper that died.
@@ -59,6 +70,18 @@ word_enum! {
         TimedOut = "timed_out",
         Cancelled = "cancelled",
         Interrupted = "interrupted",
+        Skipped = "skipped",
+    }
+}
+
+impl StepState {
+    pub fn is_open(self) -> bool {
+        matches!(self, StepState::Queued | StepState::Running)
+    }
+
+    /// Whether it went wrong by itself, which is what retries are for.
+    pub fn is_failure(self) -> bool {
+        matches!(self, StepState::Failed | StepState::TimedOut | StepState::Interrupted)
     }
 }
 
@@ -68,10 +91,20 @@ impl Outcome {
             Outcome::Attempted(result) => result.exit.state(),
             Outcome::Checked(report) => report.failure().map_or(StepState::Succeeded, |ran| ran.exit.state()),
             Outcome::Stacked(_) | Outcome::Landed => StepState::Succeeded,
+            Outcome::Exited(ended) => ended.exit.state(),
+            Outcome::Dropped { state, .. } => *state,
             Outcome::Withdrawn => StepState::Cancelled,
             Outcome::Fault(_) => StepState::Failed,
         }
     }
+}
+
+/// One execution of a command, as its keeper saw it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ended {
+    pub exit: Exit,
+    pub started_at: Option<Timestamp>,
+    pub ended_at: Option<Timestamp>,
 }
 
 /// How a process ended.

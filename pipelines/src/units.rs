@@ -14,8 +14,15 @@ use crate::text::ParseError;
 pub struct Timestamp(pub i64);
 
 impl Timestamp {
+    /// The last that RFC 3339 can spell.
+    const LATEST: Timestamp = Timestamp(253_402_300_799_000);
+
     pub fn since(self, earlier: Timestamp) -> Duration {
         Duration::from_millis(self.0.saturating_sub(earlier.0).max(0) as u64)
+    }
+
+    pub fn plus(self, duration: Duration) -> Timestamp {
+        Timestamp(self.0.saturating_add(duration.as_millis() as i64))
     }
 
     pub fn minus(self, span: Span) -> Timestamp {
@@ -31,7 +38,7 @@ impl From<SystemTime> for Timestamp {
 
 impl fmt::Display for Timestamp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        humantime::format_rfc3339_millis(UNIX_EPOCH + self.since(Timestamp(0))).fmt(f)
+        humantime::format_rfc3339_millis(UNIX_EPOCH + (*self).min(Self::LATEST).since(Timestamp(0))).fmt(f)
     }
 }
 

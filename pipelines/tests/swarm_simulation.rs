@@ -7,11 +7,11 @@ use std::sync::Arc;
 
 use covey_pipelines::event::{Entry, Event};
 use covey_pipelines::ids::{CommitId, RunId, StepId, TreeId};
-use covey_pipelines::run::{Input, Run, RunState};
+use covey_pipelines::run::{Input, RunState};
 use covey_pipelines::step::{Exit, Outcome, StepState, Task};
-use covey_pipelines::swarm::Verdict;
 use covey_pipelines::swarm::plan::{Reducer, Runner, SwarmPlan};
 use covey_pipelines::swarm::tasks::*;
+use covey_pipelines::swarm::{SwarmRun, Verdict};
 use covey_pipelines::units::{Span, Timestamp};
 use fastrand::Rng;
 
@@ -32,6 +32,7 @@ fn plan(rng: &mut Rng) -> SwarmPlan {
         setup: None,
         carried: Vec::new(),
         carry: Default::default(),
+        python_paths: Vec::new(),
         cache: None,
         protect: Default::default(),
         search_space: Default::default(),
@@ -93,19 +94,19 @@ fn outcome(task: &Task, stopping: bool, rng: &mut Rng) -> Outcome {
             Outcome::Stacked(task.picks.iter().map(|pick| Merge { child: pick.child, result: merge(pick) }).collect())
         }
         Task::Land(_) => Outcome::Landed,
+        Task::Job => unreachable!("a swarm queues no job"),
     }
 }
 
-fn simulate(seed: u64) -> (Run, Vec<Entry>) {
+fn simulate(seed: u64) -> (SwarmRun, Vec<Entry>) {
     let mut rng = Rng::with_seed(seed);
-    let mut run = Run::new(RunId::new("run"), Timestamp(0), Arc::new(plan(&mut rng)));
+    let mut run = SwarmRun::new(RunId::new("run"), Timestamp(0), Arc::new(plan(&mut rng)));
     let (mut ledger, mut delivered): (Vec<Entry>, Vec<Input>) = (Vec::new(), Vec::new());
     for now in 0..10_000 {
         if !run.has_work_left() {
             return (run, ledger);
         }
-        let is_open = |state| matches!(state, StepState::Queued | StepState::Running);
-        let open: Vec<StepId> = run.steps().filter(|(_, step)| is_open(step.state)).map(|(id, _)| id).collect();
+        let open: Vec<StepId> = run.steps().filter(|(_, step)| step.state.is_open()).map(|(id, _)| id).collect();
         let input = match rng.u8(..40) {
             _ if run.state != RunState::Running => Input::Start,
             0 => Input::Stop { reason: "asked".into() },
@@ -138,7 +139,7 @@ fn only_checked_stacks_land_and_every_attempt_gets_one_verdict() {
     let mut verdicts = HashSet::new();
     for seed in 0..1500 {
         let (run, ledger) = simulate(seed);
-        let mut replayed = Run::new(run.id.clone(), run.created_at, run.swarm.plan.clone());
+        let mut replayed = SwarmRun::new(run.id.clone(), run.created_at, run.work.plan.clone());
         let (mut checked, mut judged) = (HashSet::new(), HashSet::new());
         for entry in &ledger {
             let stored = serde_json::from_str(&serde_json::to_string(&entry.event).unwrap()).unwrap();
@@ -154,7 +155,7 @@ fn only_checked_stacks_land_and_every_attempt_gets_one_verdict() {
                 Event::StepQueued { task: Task::Land(land), .. } => assert!(checked.contains(&land.to), "seed {seed}"),
                 Event::Judged { child, verdict, .. } => {
                     assert!(judged.insert(*child), "seed {seed}: {child} is judged twice");
-                    let has_landed = replayed.swarm.head.as_str().contains(&child.to_string());
+                    let has_landed = replayed.work.head.as_str().contains(&child.to_string());
                     assert_eq!(has_landed, *verdict == Verdict::Accepted, "seed {seed}: {child}");
                     verdicts.insert(*verdict);
                 }
@@ -162,8 +163,8 @@ fn only_checked_stacks_land_and_every_attempt_gets_one_verdict() {
             }
         }
         assert_eq!(replayed, run, "seed {seed}");
-        assert_eq!(judged.len(), run.swarm.attempts().count(), "seed {seed}");
-        assert_eq!(run.state == RunState::Succeeded, run.swarm.head != run.swarm.plan.base, "seed {seed}");
+        assert_eq!(judged.len(), run.work.attempts().count(), "seed {seed}");
+        assert_eq!(run.state == RunState::Succeeded, run.work.head != run.work.plan.base, "seed {seed}");
     }
     assert_eq!(verdicts.len(), 8, "the schedules reach only {verdicts:?}");
 }

@@ -12,6 +12,7 @@ use std::time::{Duration, SystemTime};
 use covey_pipelines::ids::{RunId, StepId};
 use covey_pipelines::word_enum;
 use covey_process::files::{self, AtPath, if_present};
+use covey_process::keeper::Record;
 
 word_enum! {
     pub enum PoolKind {
@@ -120,7 +121,7 @@ impl Slot {
     pub fn is_busy(&self) -> bool {
         let records = files::children(&self.scratch()).unwrap_or_default();
         let mut records = records.iter().filter(|path| path.extension().is_some_and(|kind| kind == "record"));
-        records.any(|record| covey_process::keeper::is_running(record))
+        records.any(|record| Record::once(record.clone()).is_running())
     }
 
     fn link(&self, name: &str) -> Option<Holder> {

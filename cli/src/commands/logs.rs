@@ -1,11 +1,13 @@
-//! Printing and following logs.
+//! Printing and following a swarm's logs.
 
 use covey_orchestrator::Result;
-use covey_orchestrator::service::{LogFollower, Service};
+use covey_orchestrator::service::Service;
+use covey_orchestrator::service::logs::LogFollower;
 use covey_pipelines::ids::ChildId;
 use serde::Serialize;
 
-use crate::args::{AttemptArgs, TailArgs};
+use crate::args::TailArgs;
+use crate::args::swarm::AttemptArgs;
 use crate::output::{self, Exit, Output};
 use crate::view::live::REFRESH;
 use crate::view::safe::safe;
@@ -24,8 +26,8 @@ pub fn swarm(service: &Service, output: &Output, attempt: &AttemptArgs, tail: &T
     loop {
         watch.refresh()?;
         let is_decided =
-            child.and_then(|child| watch.run().swarm.attempt(child)).is_some_and(|it| it.verdict().is_some());
-        let goes_on = tail.follow && watch.is_live() && !is_decided;
+            child.and_then(|child| watch.run().work.attempt(child)).is_some_and(|it| it.verdict().is_some());
+        let goes_on = tail.follow && (watch.is_live() || watch.has_agents_at_work()) && !is_decided;
         for source in watch.logs(child)? {
             let Some(unread) = follower.unread(&source, goes_on)? else { continue };
             if output.json {

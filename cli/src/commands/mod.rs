@@ -1,10 +1,14 @@
 //! Each command: one call of the service, and the printing of its result.
 
+mod job;
 mod logs;
+mod queue;
 mod swarm;
+mod worker;
 
 use covey_orchestrator::Result;
-use covey_orchestrator::service::{GcOptions, Service};
+use covey_orchestrator::service::Service;
+use covey_orchestrator::service::gc::GcOptions;
 use covey_pipelines::text::count;
 use covey_pipelines::units::Size;
 
@@ -18,6 +22,11 @@ pub fn run(command: Command, service: &Service, output: &Output) -> Result<Exit>
     match command {
         Command::Demo => swarm::demo(service, output),
         Command::Swarm(command) => swarm::run(command, service, output),
+        Command::Job(command) => job::run(command, service, output),
+        Command::Queue(command) => queue::queue(command, service, output),
+        Command::Schedule(command) => queue::schedule(command, service, output),
+        Command::Worker(command) => worker::worker(command, service, output),
+        Command::Daemon(command) => worker::daemon(command, service, output),
         Command::Runs(command) => runs(command, service, output),
         Command::Gc(options) => gc(options, service, output),
     }
@@ -30,7 +39,7 @@ fn runs(command: RunsCommand, service: &Service, output: &Output) -> Result<Exit
                 [
                     (&run.id).into(),
                     run.kind.into(),
-                    Cell::toned(run.state.as_str()),
+                    Cell::toned(run.state),
                     ago(run.created_at).into(),
                     (&run.title).into(),
                 ]
@@ -60,7 +69,8 @@ fn gc(options: GcOptions, service: &Service, output: &Output) -> Result<Exit> {
             runs => format!("{capture} the work of {}.\n", count(runs, "interrupted run")),
         };
         let (sandboxes, runs) =
-            (count(collected.sandboxes_removed, "sandbox"), count(collected.runs_removed, "old run"));
-        format!("{settled}{remove} {sandboxes} and {runs}: {}.\n", Size(collected.bytes_freed))
+            (count(collected.sandboxes_removed, "sandbox"), count(collected.runs_removed, "old swarm"));
+        let jobs = count(collected.jobs_removed, "old job");
+        format!("{settled}{remove} {sandboxes}, {runs} and {jobs}: {}.\n", Size(collected.bytes_freed))
     })
 }

@@ -4,12 +4,14 @@ use std::sync::mpsc::channel;
 
 use covey_orchestrator::Result;
 use covey_orchestrator::demo::Demo;
-use covey_orchestrator::service::{Finished, Hosted, Service};
+use covey_orchestrator::service::Service;
+use covey_orchestrator::service::swarm::{Detached, Finished, Hosted};
 use covey_pipelines::run::RunState;
+use covey_pipelines::swarm::report::SwarmReport;
 use covey_pipelines::text::{count, list};
 use serde::Serialize;
 
-use crate::args::{AttemptArgs, SwarmCommand};
+use crate::args::swarm::{AttemptArgs, SwarmCommand};
 use crate::output::{self, Exit, Output};
 use crate::view;
 use crate::view::live::Live;
@@ -18,8 +20,10 @@ use crate::view::safe::safe;
 pub fn run(command: SwarmCommand, service: &Service, output: &Output) -> Result<Exit> {
     let live = || Live::new(output.json);
     match command {
-        SwarmCommand::Start(options) => host(service, output, |live| service.start(&options, live.notify())),
-        SwarmCommand::Resume(run) => host(service, output, |live| service.resume(run.get(), live.notify())),
+        SwarmCommand::Start { options, detach: true } => detached(output, service.start_detached(&options)?),
+        SwarmCommand::Start { options, .. } => host(service, output, |live| service.start(&options, live.notify())),
+        SwarmCommand::Resume { run, detach: true } => detached(output, service.resume_detached(run.get())?),
+        SwarmCommand::Resume { run, .. } => host(service, output, |live| service.resume(run.get(), live.notify())),
         SwarmCommand::List { all, list } => output.page(&service.swarms(all, &list)?, view::swarm::list),
         SwarmCommand::Status { run, watch: follow } => {
             let mut watch = service.watch(run.get())?;
@@ -30,7 +34,8 @@ pub fn run(command: SwarmCommand, service: &Service, output: &Output) -> Result<
             watch.refresh()?;
             let report = watch.report();
             output.result(Exit::DONE, &report, || {
-                let progress = if watch.is_live() { watch.progress() } else { Vec::new() };
+                let progress =
+                    if watch.is_live() || watch.has_agents_at_work() { watch.progress() } else { Vec::new() };
                 view::swarm::report(&report, |attempt| {
                     progress.iter().find(|it| it.id == attempt.id).map(|it| (it.phase, it.activity.clone()))
                 })
@@ -67,6 +72,16 @@ pub fn demo(service: &Service, output: &Output) -> Result<Exit> {
         output::progress(&format!("\nTo try these, first `cd {project}`."));
     }
     Ok(exit)
+}
+
+fn detached(output: &Output, Detached { run, waiting_on }: Detached) -> Result<Exit> {
+    let mut report = SwarmReport::of(&run);
+    report.summary.notes.extend(waiting_on.clone());
+    if !output.json {
+        output::progress(&view::swarm::banner(&run));
+        waiting_on.iter().for_each(|reason| output::warn(reason));
+    }
+    output.result(Exit::DONE, &report, || view::swarm::detached(&report))
 }
 
 /// Drives a swarm in this process, with its progress on stderr, and prints its report.

@@ -5,11 +5,11 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use console::{Term, style};
-use covey_orchestrator::service::{AttemptProgress, Watch};
+use covey_orchestrator::service::swarm::{AttemptProgress, Watch};
 use covey_orchestrator::{Notify, Result};
 use covey_pipelines::event::Event;
-use covey_pipelines::run::Run;
 use covey_pipelines::step::{Outcome, Task};
+use covey_pipelines::swarm::SwarmRun;
 use covey_pipelines::swarm::tasks::Subject;
 use covey_pipelines::text::{count, headline};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
@@ -92,20 +92,20 @@ fn attempt_line(attempt: &AttemptProgress) -> String {
     )
 }
 
-fn footer(run: &Run) -> String {
+fn footer(run: &SwarmRun) -> String {
     let doing = match run.steps().last().map(|(_, step)| &step.task) {
         _ if run.stopping.is_some() => "stopping, and keeping the work so far".into(),
         Some(Task::Check(task)) if !matches!(task.subject, Subject::Attempt(_)) => format!("checking {}", task.subject),
         Some(Task::Stack(task)) => format!("stacking {}", count(task.picks.len(), "patch")),
         Some(Task::Land(_)) => "landing".into(),
-        _ => format!("wave {}", run.swarm.waves.len().max(1)),
+        _ => format!("wave {}", run.work.waves.len().max(1)),
     };
     let elapsed = duration(covey_orchestrator::now().since(run.created_at));
     style(format!("  {doing} · {elapsed}")).for_stderr().dim().to_string()
 }
 
 /// The lasting line for an event, if it deserves one. With `all`, also what a live line would show.
-fn tell(run: &Run, event: &Event, all: bool) -> Option<String> {
+fn tell(run: &SwarmRun, event: &Event, all: bool) -> Option<String> {
     let task = |step| run.step(step).map(|step| &step.task);
     Some(match event {
         Event::WaveStarted { wave, .. } => style(format!("Wave {wave}")).for_stderr().bold().to_string(),

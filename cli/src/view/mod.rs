@@ -1,5 +1,6 @@
 //! Text for people.
 
+pub mod job;
 pub mod live;
 pub mod safe;
 pub mod swarm;
@@ -40,7 +41,9 @@ pub fn tone(word: &str) -> Style {
     match word {
         "accepted" | "succeeded" => Style::new().green(),
         "failed" | "failed_checks" | "broke_integration" | "timed_out" | "protected" => Style::new().red(),
-        "conflict" | "stopped" | "interrupted" | "cancelled" => Style::new().yellow(),
+        "conflict" | "stopped" | "interrupted" | "cancelled" | "paused" | "skipped" | "draining" => {
+            Style::new().yellow()
+        }
         "running" | "preparing" | "working" | "checking" | "ready" => Style::new().cyan(),
         _ => Style::new().dim(),
     }

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use console::style;
-use covey_pipelines::run::{Run, RunState};
+use covey_pipelines::run::RunState;
+use covey_pipelines::swarm::SwarmRun;
 use covey_pipelines::swarm::Verdict;
 use covey_pipelines::swarm::report::{AttemptReport, SwarmReport, SwarmSummary};
 use covey_pipelines::text::{count, headline};
@@ -12,8 +13,8 @@ use super::safe::safe;
 use super::table::{Cell, next_steps, table};
 use super::{UNKNOWN, ago, duration, money, tone};
 
-pub fn banner(run: &Run) -> String {
-    let plan = &run.swarm.plan;
+pub fn banner(run: &SwarmRun) -> String {
+    let plan = &run.work.plan;
     let runners: Vec<String> = plan.runners.iter().map(ToString::to_string).collect();
     let waves = if plan.is_continuous() {
         format!("up to {}", count(plan.max_waves as usize, "wave"))
@@ -79,6 +80,12 @@ pub fn report(report: &SwarmReport, phase: impl Fn(&AttemptReport) -> Option<(&'
     text.trim_start().to_owned() + &next_steps(&suggestions(report))
 }
 
+pub fn detached(report: &SwarmReport) -> String {
+    let run = &report.summary;
+    let state = if run.state.is_open() { "is left to run in the background" } else { "has already ended" };
+    format!("Swarm {} {state}.\n{}", style(&run.id).bold(), next_steps(&suggestions(report)))
+}
+
 fn cost(run: &SwarmSummary) -> String {
     match (run.cost_usd, run.attempts_without_cost) {
         (None, _) => "unknown".into(),
@@ -93,6 +100,7 @@ fn suggestions(report: &SwarmReport) -> Vec<(String, &'static str)> {
     if run.state.is_open() {
         steps.push((command("status") + " --watch", "follow it"));
         steps.push((command("stop"), "stop it and keep its work"));
+        return steps;
     }
     if run.resumable {
         steps.push((

@@ -8,6 +8,8 @@ pub enum Error {
     TooNew { path: PathBuf, found: usize, known: usize },
     #[error("cannot open the store {}: {why}", path.display())]
     Open { path: PathBuf, why: String },
+    #[error("there is no job {0}")]
+    NoSuchJob(covey_pipelines::ids::JobId),
     #[error("the store failed: {0}")]
     Sql(#[from] rusqlite::Error),
 }

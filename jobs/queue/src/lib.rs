@@ -1,17 +1,27 @@
 //! The durable store: runs, their ledger and the queue of steps. All SQL is here.
 //!
 //! Its interface speaks in queue operations and takes the time as an argument. Every call blocks.
+//! `tests/conformance` holds what any backend must do.
 
+mod claims;
 mod columns;
+mod environments;
 mod error;
+mod jobs;
 mod ledger;
-mod runs;
+mod queues;
+mod schedules;
 mod steps;
 mod store;
+mod swarms;
 mod workers;
 
+pub use claims::{Appetite, ClaimedJob, Claims};
 pub use error::{Error, Result};
-pub use runs::{RunFilter, RunRow};
-pub use steps::RunningStep;
+pub use jobs::{Added, JobFilter};
+pub use ledger::{AnyRun, Stored};
+pub use queues::Counts;
+pub use steps::{RunningStep, Ticket};
 pub use store::{Reader, Store, Window, Writer};
-pub use workers::WorkerRow;
+pub use swarms::SwarmRow;
+pub use workers::{WorkerKind, WorkerProfile, WorkerRow};

@@ -1,39 +1,86 @@
-//! The queue of steps.
+//! The steps in the queue, whatever their runs.
 
-use covey_pipelines::ids::{RunId, StepId, WorkerId};
+use covey_pipelines::ids::{JobId, Name, RunId, StepId, WorkerId};
+use covey_pipelines::run::{Input, Run};
 use covey_pipelines::step::Lane;
+use covey_pipelines::units::Timestamp;
 use rusqlite::params;
+use serde::{Deserialize, Serialize};
 
-use crate::columns::Word;
-use crate::{Reader, Result};
+use crate::columns::{Json, Word};
+use crate::{Reader, Result, Stored, Writer};
 
 pub struct RunningStep {
     pub run: RunId,
     pub step: StepId,
     pub lane: Lane,
     pub worker: WorkerId,
+    pub stopping: bool,
+    pub queue: Option<Name>,
+    pub locks: Vec<Name>,
+    /// The running job that waits for this one, and whose share of every limit it may use.
+    pub lender: Option<JobId>,
+    pub ticket: Option<Ticket>,
+}
+
+/// Where a job's keeper records it, so that any process can tell whether it started and how it ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ticket {
+    pub record: String,
+    pub serial: u64,
+    /// After the machine has restarted, an empty record proves nothing.
+    pub boot: Option<String>,
 }
 
 impl Reader<'_> {
     /// Every step that some worker has claimed, whether or not that worker still lives.
     pub fn running_steps(&self) -> Result<Vec<RunningStep>> {
-        let sql = "SELECT runs.id, step, lane, worker FROM steps INDEXED BY steps_running
-                   JOIN runs ON runs.number = steps.run WHERE worker IS NOT NULL";
+        let sql = "SELECT run, iif(queue IS NULL, (SELECT id FROM runs WHERE number = run), NULL),
+                          step, lane, worker, stopping, queue, locks, lender, ticket
+                   FROM steps INDEXED BY steps_running WHERE worker IS NOT NULL";
         self.all(sql, [], |row| {
             Ok(RunningStep {
-                run: RunId::new(row.get::<_, String>(0)?),
-                step: StepId(row.get(1)?),
-                lane: row.get::<_, Word<_>>(2)?.0,
-                worker: WorkerId::new(row.get::<_, String>(3)?),
+                run: row.get::<_, Option<String>>(1)?.map_or(JobId(row.get(0)?).run(), RunId::new),
+                step: StepId(row.get(2)?),
+                lane: row.get::<_, Word<_>>(3)?.0,
+                worker: WorkerId::new(row.get::<_, String>(4)?),
+                stopping: row.get(5)?,
+                queue: row.get::<_, Option<Word<_>>>(6)?.map(|queue| queue.0),
+                locks: row.get::<_, Option<Json<_>>>(7)?.map_or(Vec::new(), |locks| locks.0),
+                lender: row.get::<_, Option<i64>>(8)?.map(JobId),
+                ticket: row.get::<_, Option<Json<_>>>(9)?.map(|ticket| ticket.0),
             })
         })
     }
 
     /// The first steps of a run that wait in a lane.
     pub fn waiting_steps(&self, run: &RunId, lane: Lane, limit: u32) -> Result<Vec<StepId>> {
-        let sql = "SELECT step FROM steps
-                   WHERE run = (SELECT number FROM runs WHERE id = ?1) AND lane = ?2 AND worker IS NULL
-                   ORDER BY step LIMIT ?3";
-        self.all(sql, params![run.as_str(), lane.as_str(), limit], |row| row.get(0).map(StepId))
+        let sql = "SELECT step FROM steps WHERE run = ?1 AND lane = ?2 AND worker IS NULL ORDER BY step";
+        self.first(limit, sql, params![self.number(run)?, lane.as_str()], |row| row.get(0).map(StepId))
+    }
+}
+
+impl Writer<'_> {
+    /// Starts waiting steps of a run that is current, as `worker`'s. Those that cannot start are passed over.
+    pub fn claim_steps<K: Stored>(
+        &self,
+        run: &mut Run<K>,
+        steps: &[StepId],
+        now: Timestamp,
+        worker: &WorkerId,
+        ticket: Option<&Ticket>,
+    ) -> Result<()> {
+        for entry in self.record(run, now, steps.iter().map(|&step| Input::Claimed { step }))? {
+            let sql = "UPDATE steps SET worker = ?3, ticket = ?4 WHERE run = ?1 AND step = ?2";
+            let step = entry.event.step().map(|step| step.0);
+            self.run(sql, params![self.number(&run.id)?, step, worker.as_str(), ticket.map(Json)])?;
+        }
+        Ok(())
+    }
+
+    /// Makes the running jobs of one worker another's.
+    pub fn hand_over_jobs(&self, from: &WorkerId, to: &WorkerId) -> Result<()> {
+        self.run("UPDATE steps SET worker = ?2 WHERE worker = ?1 AND queue IS NOT NULL", [from.as_str(), to.as_str()])
+            .map(drop)
     }
 }

@@ -7,13 +7,15 @@ use std::path::Path;
 use std::time::Duration;
 
 use covey_pipelines::units::Timestamp;
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags, Params, Row, TransactionBehavior};
 use rusqlite_migration::{M, Migrations};
 
 use crate::{Error, Result};
 
-const MIGRATIONS: &[M] = &[M::up(include_str!("../migrations/1-runs.sql"))];
-const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
+const MIGRATIONS: &[M] = &[M::up(include_str!("../migrations/1-queue.sql"))];
+/// With the pauses in `wait_for_the_lock`, about a minute.
+const LOCK_TRIES: i32 = 30_000;
 
 pub struct Store(Connection);
 
@@ -62,7 +64,8 @@ impl Store {
             if found > MIGRATIONS.len() {
                 return Ok(Err(too_new(path, found)));
             }
-            connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")?;
+            connection
+                .execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;")?;
             if found < MIGRATIONS.len() {
                 Migrations::from_slice(MIGRATIONS).to_latest(&mut connection).map_err(|error| match error {
                     rusqlite_migration::Error::RusqliteError { err, .. } => err.to_string(),
@@ -104,10 +107,18 @@ impl Store {
 }
 
 fn connect(path: &Path, mode: OpenFlags) -> rusqlite::Result<Connection> {
-    let connection = Connection::open_with_flags(path, mode | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
-    connection.busy_timeout(BUSY_TIMEOUT)?;
-    connection.set_prepared_statement_cache_capacity(64);
+    let mut connection = Connection::open_with_flags(path, mode | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    connection.busy_handler(Some(wait_for_the_lock))?;
+    connection.set_prepared_statement_cache_capacity(128);
+    // Otherwise a statement that could use a partial index is planned again for each value bound to it.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     Ok(connection)
+}
+
+/// SQLite's own pauses grow to 100 ms, which a busy worker's commits would always fill.
+fn wait_for_the_lock(tries: i32) -> bool {
+    std::thread::sleep(Duration::from_micros(100 * (tries as u64 + 1).min(20)));
+    tries < LOCK_TRIES
 }
 
 fn version(connection: &Connection) -> rusqlite::Result<usize> {
@@ -123,13 +134,24 @@ fn cannot_open(path: &Path, why: impl ToString) -> Error {
 }
 
 impl Reader<'_> {
+    /// Stops reading after `limit` rows. A bound `LIMIT` would have SQLite plan the query anew each time.
+    pub(crate) fn first<T>(
+        &self,
+        limit: u32,
+        sql: &str,
+        params: impl Params,
+        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
+        Ok(self.0.prepare_cached(sql)?.query_map(params, read)?.take(limit as usize).collect::<Result<_, _>>()?)
+    }
+
     pub(crate) fn all<T>(
         &self,
         sql: &str,
         params: impl Params,
         read: impl FnMut(&Row) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
-        Ok(self.0.prepare_cached(sql)?.query_map(params, read)?.collect::<Result<_, _>>()?)
+        self.first(u32::MAX, sql, params, read)
     }
 
     pub(crate) fn one<T>(
@@ -138,13 +160,19 @@ impl Reader<'_> {
         params: impl Params,
         read: impl FnMut(&Row) -> rusqlite::Result<T>,
     ) -> Result<Option<T>> {
-        Ok(self.0.prepare_cached(sql)?.query_map(params, read)?.next().transpose()?)
+        Ok(self.first(1, sql, params, read)?.pop())
     }
 }
 
 impl Writer<'_> {
+    /// Returns how many rows changed.
     pub(crate) fn run(&self, sql: &str, params: impl Params) -> Result<usize> {
         Ok(self.0.0.prepare_cached(sql)?.execute(params)?)
+    }
+
+    /// Returns the new row's number.
+    pub(crate) fn insert(&self, sql: &str, params: impl Params) -> Result<i64> {
+        Ok(self.0.0.prepare_cached(sql)?.insert(params)?)
     }
 }
 

@@ -1,32 +1,86 @@
 //! The processes that run steps. Whether one is alive is not stored: its beacon tells.
 
-use covey_pipelines::ids::WorkerId;
+use covey_pipelines::ids::{Name, WorkerId};
+use covey_pipelines::units::Timestamp;
+use covey_pipelines::word_enum;
 use rusqlite::params;
+use serde::{Deserialize, Serialize};
 
+use crate::columns::Json;
 use crate::{Reader, Result, Writer};
 
+word_enum! {
+    pub enum WorkerKind {
+        /// A foreground swarm, which runs only its own steps.
+        Swarm = "swarm",
+        Worker = "worker",
+        /// A worker that also fires the schedules. A home has at most one.
+        Daemon = "daemon",
+    }
+}
+
+/// What a worker says of itself when it starts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct WorkerProfile {
+    pub kind: WorkerKind,
+    /// For people to read. covey never signals it.
+    pub pid: u32,
+    pub slots: u32,
+    /// Empty means all.
+    pub queues: Vec<Name>,
+    pub build: String,
+    /// Whether it exits when it has been idle.
+    pub on_demand: bool,
+    pub started_at: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq)]
 pub struct WorkerRow {
     pub id: WorkerId,
-    /// It waits for a share of a limit, so wants to hear when another worker's step ends.
-    pub blocked: bool,
+    pub profile: WorkerProfile,
+    /// It could start more, so wants to hear when another worker's step ends.
+    pub wants_news: bool,
+    pub draining: bool,
+    pub told_to_leave: bool,
+}
+
+impl WorkerRow {
+    /// Whether it will take a job of this queue, or with none a detached swarm.
+    pub fn serves(&self, queue: Option<&Name>) -> bool {
+        let WorkerProfile { kind, queues, .. } = &self.profile;
+        let is_taking = *kind != WorkerKind::Swarm && !self.draining && !self.told_to_leave;
+        is_taking && (queues.is_empty() || queue.is_some_and(|queue| queues.contains(queue)))
+    }
 }
 
 impl Reader<'_> {
     pub fn workers(&self) -> Result<Vec<WorkerRow>> {
-        self.all("SELECT id, blocked FROM workers", [], |row| {
-            Ok(WorkerRow { id: WorkerId::new(row.get::<_, String>(0)?), blocked: row.get(1)? })
+        self.all("SELECT id, profile, wants_news, draining, told_to_leave FROM workers", [], |row| {
+            Ok(WorkerRow {
+                id: WorkerId::new(row.get::<_, String>(0)?),
+                profile: row.get::<_, Json<_>>(1)?.0,
+                wants_news: row.get(2)?,
+                draining: row.get(3)?,
+                told_to_leave: row.get(4)?,
+            })
         })
     }
 }
 
 impl Writer<'_> {
-    pub fn register_worker(&self, id: &WorkerId) -> Result<()> {
-        self.run("INSERT OR IGNORE INTO workers (id) VALUES (?1)", [id.as_str()]).map(drop)
+    pub fn register_worker(&self, id: &WorkerId, profile: &WorkerProfile) -> Result<()> {
+        self.run("INSERT INTO workers (id, profile) VALUES (?1, ?2)", params![id.as_str(), Json(profile)]).map(drop)
     }
 
-    pub fn set_blocked(&self, id: &WorkerId, blocked: bool) -> Result<()> {
-        self.run("UPDATE workers SET blocked = ?2 WHERE id = ?1 AND blocked != ?2", params![id.as_str(), blocked])
-            .map(drop)
+    /// Writes nothing if nothing changes, so an idle turn costs no sync.
+    pub fn update_worker(&self, id: &WorkerId, wants_news: bool, draining: bool) -> Result<()> {
+        let sql =
+            "UPDATE workers SET wants_news = ?2, draining = ?3 WHERE id = ?1 AND (wants_news, draining) != (?2, ?3)";
+        self.run(sql, params![id.as_str(), wants_news, draining]).map(drop)
+    }
+
+    pub fn tell_to_leave(&self, id: &WorkerId) -> Result<()> {
+        self.run("UPDATE workers SET told_to_leave = 1 WHERE id = ?1", [id.as_str()]).map(drop)
     }
 
     pub fn remove_worker(&self, id: &WorkerId) -> Result<()> {

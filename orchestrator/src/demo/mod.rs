@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use covey_process::Environment;
 
-use crate::service::{Hosted, Service};
+use crate::service::Service;
+use crate::service::swarm::Hosted;
 use crate::settings::{Settings, SwarmOptions};
 use crate::{Notify, Result};
 

@@ -2,38 +2,48 @@
 //!
 //! ```text
 //! host ── supervisor ─┬─ coordinator   outcomes in, events and claims out, one transaction a turn
-//!                     ├─ worker        starts and cancels the steps that are claimed
+//!                     ├─ worker        starts claimed steps as slots come free
 //!                     ├─ sandbox       leases from the pools
-//!                     └─ runner, validator, merger     one for each step in flight
+//!                     └─ runner, validator, merger, executor     one for each step in flight
 //! ```
 
 mod coordinator;
+mod job_duty;
 mod restarts;
+mod roster;
+mod scheduler;
 mod supervisor;
+mod swarm_duty;
 mod turn;
 mod worker;
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
 
 use covey_actors::address::Address;
 use covey_actors::assignment::{Facilities, SwarmContext};
+use covey_actors::faults::transition;
 use covey_actors::home::Home;
-use covey_pipelines::ids::{RunId, WorkerId};
-use covey_pipelines::run::{Input, Run};
+use covey_pipelines::ids::{Name, RunId, WorkerId};
 use covey_process::beacon::{Beacon, Listener};
-use covey_process::files;
 use covey_process::keeper::Keepers;
-use covey_queue::{Store, Writer};
+use covey_process::{Environment, detach, files};
+use covey_queue::{WorkerKind, WorkerProfile};
 use ractor::Actor;
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::mpsc;
 
 use self::coordinator::CoordinatorMessage;
+pub(crate) use self::job_duty::{orphan, settle_orphan};
 use self::restarts::Restarts;
+use self::roster::Roster;
 use self::supervisor::{Supervisor, SupervisorMessage};
-use self::worker::{Roster, WorkerMessage};
+pub(crate) use self::swarm_duty::swarm_context;
+use self::worker::WorkerMessage;
+use crate::desk::{Desk, Transaction};
 use crate::settings::{Settings, cores};
 use crate::{Error, ErrorKind, Result};
 
@@ -46,15 +56,52 @@ pub enum StopSignal {
     Terminate,
 }
 
+/// What a process is there for.
+pub(crate) struct Duty {
+    pub kind: WorkerKind,
+    pub slots: u32,
+    /// Empty means all.
+    pub queues: Vec<Name>,
+    pub lifetime: Lifetime,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Lifetime {
+    /// Until the swarm that it was given has ended.
+    OfItsSwarm,
+    /// Until nothing in its queues is running, due or waiting for a retry.
+    UntilIdle,
+    /// Until it has had nothing to do, now or later, for this long.
+    OnDemand(Duration),
+    UntilTold,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Mode {
+    Working,
+    /// It starts nothing new, and exits when its steps have ended.
+    Draining,
+    Cancelling(StopSignal),
+    /// It exits now, and its steps go on under their keepers.
+    Leaving,
+}
+
 /// What outlives every restart of an actor.
 struct Shared {
     worker: WorkerId,
+    duty: Duty,
     home: Home,
-    store: Mutex<Store>,
+    settings: Settings,
+    /// This process's own, for the housekeeping that it queues.
+    env: Environment,
+    desk: Mutex<Desk>,
     disk: Handle,
-    check_slots: u32,
+    mode: Mutex<Mode>,
     /// The swarms that this process owns.
     swarms: Mutex<HashMap<RunId, Arc<SwarmContext>>>,
+    boot: Option<String>,
+    last_serial: AtomicU64,
+    jobs_ended: AtomicU64,
     notify: Notify,
 }
 
@@ -65,7 +112,7 @@ struct Tree {
     supervisor: Address<SupervisorMessage>,
     coordinator: Address<CoordinatorMessage>,
     worker: Address<WorkerMessage>,
-    roster: Roster,
+    roster: Mutex<Roster>,
     /// Tells the host that the work is done, or cannot go on.
     finished: mpsc::UnboundedSender<Result<()>>,
 }
@@ -73,6 +120,10 @@ struct Tree {
 /// A panic while a lock was held is the supervisor's to handle, and must not spread to other actors.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+}
+
+pub(crate) fn build_id() -> Result<String> {
+    Ok(detach::build_id(env!("CARGO_PKG_VERSION"))?)
 }
 
 /// This process as a worker. Others see it as alive from `open` until it is dropped.
@@ -87,57 +138,87 @@ struct Alarms {
     bell: Listener,
     interrupt: Signal,
     terminate: Signal,
+    first_signal: Option<StopSignal>,
 }
 
 impl Host {
     /// From here on, SIGINT and SIGTERM wait for [`Host::drive`].
-    pub fn open(home: &Home, settings: &Settings, notify: Notify) -> Result<Self> {
-        home.create()?;
-        let store = Mutex::new(Store::open(&home.store())?);
+    pub fn open(home: &Home, env: &Environment, settings: &Settings, duty: Duty, notify: Notify) -> Result<Self> {
+        let desk = Mutex::new(Desk::open(home)?);
         let runtime = Builder::new_current_thread().enable_all().build()?;
-        let disk_runtime = Builder::new_current_thread().max_blocking_threads(cores().max(2) as usize).build()?;
-        let disk = disk_runtime.handle().clone();
+        let disk = Builder::new_current_thread().max_blocking_threads(cores().max(2) as usize).build()?;
         let worker = WorkerId::new(format!("{:012x}", fastrand::u64(..1 << 48)));
         let alarms = runtime.block_on(async {
             std::io::Result::Ok(Alarms {
                 bell: Beacon::create(&home.beacon(&worker))?.listen()?,
                 interrupt: signal(SignalKind::interrupt())?,
                 terminate: signal(SignalKind::terminate())?,
+                first_signal: None,
             })
         })?;
-        let (home, check_slots) = (home.clone(), settings.check_slots());
-        let shared = Arc::new(Shared { worker, home, store, disk, check_slots, swarms: Mutex::default(), notify });
-        Ok(Self { shared, alarms, runtimes: vec![runtime, disk_runtime] })
+        let shared = Shared {
+            worker,
+            duty,
+            home: home.clone(),
+            settings: settings.clone(),
+            env: env.clone(),
+            desk,
+            disk: disk.handle().clone(),
+            mode: Mutex::new(Mode::Working),
+            swarms: Mutex::default(),
+            boot: covey_process::boot_id(),
+            last_serial: AtomicU64::new(0),
+            jobs_ended: AtomicU64::new(0),
+            notify,
+        };
+        Ok(Self { shared: Arc::new(shared), alarms, runtimes: vec![runtime, disk] })
     }
 
-    /// Makes a swarm this process's. `claim` does so in the store, and returns the run as it then is.
-    pub fn take(
-        &self,
-        context: SwarmContext,
-        first: Input,
-        claim: impl FnOnce(&Writer, &WorkerId) -> Result<Run>,
-    ) -> Result<Run> {
-        let worker = &self.shared.worker;
-        covey_actors::faults::transition("host");
-        let run = lock(&self.shared.store).write(|store| {
-            let mut run = claim(store, worker)?;
-            store.register_worker(worker)?;
-            store.advance(&mut run, crate::now(), worker, [first])?;
-            Result::<_>::Ok(run)
-        })?;
-        covey_actors::faults::transition("host");
+    pub fn id(&self) -> &WorkerId {
+        &self.shared.worker
+    }
+
+    pub fn jobs_ended(&self) -> u64 {
+        self.shared.jobs_ended.load(Ordering::Relaxed)
+    }
+
+    /// Joins the home's workers, in one transaction with `first`.
+    pub fn enrol<T>(&self, first: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
+        let Duty { kind, slots, queues, lifetime } = &self.shared.duty;
+        let profile = WorkerProfile {
+            kind: *kind,
+            pid: std::process::id(),
+            slots: *slots,
+            queues: queues.clone(),
+            build: build_id()?,
+            on_demand: matches!(lifetime, Lifetime::OnDemand(_)),
+            started_at: crate::now(),
+        };
+        transition("host");
+        let enrolled = lock(&self.shared.desk).announce(|store| {
+            let value = first(store)?;
+            store.register_worker(&self.shared.worker, &profile)?;
+            Ok(value)
+        });
+        transition("host");
+        enrolled
+    }
+
+    /// Gives it what it needs to run a swarm that the store says is its own.
+    pub fn equip(&self, context: SwarmContext) {
         lock(&self.shared.swarms).insert(context.id.clone(), Arc::new(context));
-        Ok(run)
     }
 
-    /// Runs the swarms that were taken until all have ended. Returns the signal that stopped them, if one did.
+    /// Works until its lifetime is over. Returns the signal that ended it, if one did.
     pub fn drive(&mut self) -> Result<Option<StopSignal>> {
         let (shared, alarms) = (&self.shared, &mut self.alarms);
         self.runtimes[0].block_on(async {
-            let (mut restarts, mut stopped_by) = (Restarts::default(), None);
+            let mut restarts = Restarts::default();
             loop {
-                if let Some(result) = run_tree(shared, alarms, &mut stopped_by).await {
-                    return result.map(|()| stopped_by);
+                if let Some(result) = run_tree(shared, alarms).await {
+                    result?;
+                    shared.remove_records();
+                    return Ok(alarms.first_signal);
                 }
                 let backoff = restarts.after_failure().ok_or_else(|| gave_up("supervisor", "it keeps failing"))?;
                 (shared.notify)("the supervisor failed; restarting it");
@@ -146,8 +227,8 @@ impl Host {
         })
     }
 
-    pub fn load(&self, id: &RunId) -> Result<Option<Run>> {
-        Ok(lock(&self.shared.store).read(|store| store.load(id))?)
+    pub fn read<T>(&self, look: impl FnOnce(&covey_queue::Reader) -> Result<T>) -> Result<T> {
+        lock(&self.shared.desk).read(look)
     }
 }
 
@@ -160,11 +241,7 @@ impl Drop for Host {
 }
 
 /// `None` if the supervisor died.
-async fn run_tree(
-    shared: &Arc<Shared>,
-    alarms: &mut Alarms,
-    stopped_by: &mut Option<StopSignal>,
-) -> Option<Result<()>> {
+async fn run_tree(shared: &Arc<Shared>, alarms: &mut Alarms) -> Option<Result<()>> {
     let (finished, mut finishing) = mpsc::unbounded_channel();
     let facilities = Facilities {
         home: shared.home.clone(),
@@ -178,32 +255,54 @@ async fn run_tree(
         supervisor: Address::default(),
         coordinator: Address::default(),
         worker: Address::default(),
-        roster: Roster::default(),
+        roster: Mutex::default(),
         finished,
     });
     let (_, mut supervisor) = Actor::spawn(None, Supervisor, tree.clone()).await.ok()?;
-    let mut stop_sent = false;
     loop {
-        tokio::select! {
+        let signal = tokio::select! {
             result = finishing.recv() => return result,
             _ = &mut supervisor => return None,
-            _ = alarms.bell.rung() => tree.coordinator.tell(CoordinatorMessage::Wake),
-            _ = alarms.interrupt.recv() => *stopped_by = stopped_by.or(Some(StopSignal::Interrupt)),
-            _ = alarms.terminate.recv() => *stopped_by = stopped_by.or(Some(StopSignal::Terminate)),
-            () = stop_all(&tree, *stopped_by), if stopped_by.is_some() && !stop_sent => stop_sent = true,
+            _ = alarms.bell.rung() => None,
+            _ = alarms.interrupt.recv() => Some(StopSignal::Interrupt),
+            _ = alarms.terminate.recv() => Some(StopSignal::Terminate),
+        };
+        if let Some(signal) = signal {
+            shared.obey(*alarms.first_signal.get_or_insert(signal));
         }
+        tree.coordinator.tell(CoordinatorMessage::Wake);
     }
 }
 
-async fn stop_all(tree: &Tree, signal: Option<StopSignal>) {
-    let reason = if signal == Some(StopSignal::Interrupt) { "stopped by SIGINT" } else { "stopped by SIGTERM" };
-    let runs: Vec<RunId> = lock(&tree.shared.swarms).keys().cloned().collect();
-    for run in runs {
-        coordinator::feed(tree, &run, Input::Stop { reason: reason.into() }).await;
+impl Shared {
+    /// Once every outcome is stored. A worker that leaves its steps running leaves its records to `gc`.
+    fn remove_records(&self) {
+        if self.duty.kind != WorkerKind::Swarm && *lock(&self.mode) != Mode::Leaving {
+            let is_own = |path: &&std::path::PathBuf| {
+                path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(self.worker.as_str()))
+            };
+            files::children(&self.home.records())
+                .unwrap_or_default()
+                .iter()
+                .filter(is_own)
+                .for_each(|path| _ = files::remove(path));
+        }
+    }
+
+    fn obey(&self, signal: StopSignal) {
+        let mut mode = lock(&self.mode);
+        *mode = match (self.duty.kind, *mode) {
+            (WorkerKind::Daemon, _) => Mode::Leaving,
+            (WorkerKind::Worker, Mode::Working) => {
+                (self.notify)("draining: the running jobs may finish, and a second signal cancels them");
+                Mode::Draining
+            }
+            _ => Mode::Cancelling(signal),
+        };
     }
 }
 
 fn gave_up(actor: &str, why: &str) -> Error {
-    let hint = "this is a bug in covey; no work is lost, and `covey swarm resume` tries again";
+    let hint = "this is a bug in covey; no work is lost, and resuming the swarm or starting a worker tries again";
     Error::new(ErrorKind::Bug, format!("gave up on the {actor}: {why}")).hint(hint)
 }

@@ -4,22 +4,21 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use covey_actors::assignment::Assignment;
+use covey_actors::executor::{Executor, ExecutorMessage};
 use covey_actors::faults::transition;
 use covey_actors::merger::{Merger, MergerMessage};
 use covey_actors::runner::{Runner, RunnerMessage};
 use covey_actors::sandbox::SandboxActor;
 use covey_actors::validator::{Validator, ValidatorMessage};
-use covey_pipelines::run::Input;
 use covey_pipelines::step::{Outcome, Task};
 use ractor::{Actor, ActorCell, ActorId, ActorProcessingErr, ActorRef, RpcReplyPort, SpawnErr, SupervisionEvent};
 use tokio::task::JoinSet;
-use tokio_util::sync::CancellationToken;
 
-use super::coordinator::{self, Coordinator};
+use super::coordinator::{Coordinator, CoordinatorMessage};
 use super::restarts::Restarts;
-use super::turn::Claim;
-use super::worker::Worker;
-use super::{Tree, gave_up};
+use super::roster::{Claim, Work};
+use super::worker::{Worker, WorkerMessage};
+use super::{Tree, gave_up, lock};
 use crate::Error;
 
 pub(super) struct Supervisor;
@@ -33,7 +32,7 @@ pub(super) enum Role {
     Coordinator,
     Worker,
     Sandboxes,
-    Step(Arc<Claim>, CancellationToken),
+    Step(Arc<Claim>),
 }
 
 impl Role {
@@ -42,10 +41,11 @@ impl Role {
             Role::Coordinator => "coordinator",
             Role::Worker => "worker",
             Role::Sandboxes => "sandbox actor",
-            Role::Step(claim, _) => match claim.task {
-                Task::Attempt(_) => "runner",
-                Task::Check(_) => "validator",
-                Task::Stack(_) | Task::Land(_) => "merger",
+            Role::Step(claim) => match claim.work {
+                Work::Swarm { task: Task::Attempt(_), .. } => "runner",
+                Work::Swarm { task: Task::Check(_), .. } => "validator",
+                Work::Swarm { .. } => "merger",
+                Work::Job(_) | Work::Orphan(_) => "executor",
             },
         }
     }
@@ -113,24 +113,34 @@ impl Supervision {
     }
 
     async fn start(&mut self, role: &Role) -> Result<ActorCell, SpawnErr> {
-        let (claim, cancel) = match role {
-            Role::Coordinator => return Ok(self.spawn(Coordinator, self.tree.clone()).await?.get_cell()),
-            Role::Worker => return Ok(self.spawn(Worker, self.tree.clone()).await?.get_cell()),
+        match role {
+            Role::Coordinator => Ok(self.spawn(Coordinator, self.tree.clone()).await?.get_cell()),
+            Role::Worker => Ok(self.spawn(Worker, self.tree.clone()).await?.get_cell()),
             Role::Sandboxes => {
                 let actor = self.spawn(SandboxActor, ()).await?;
                 self.tree.facilities.sandboxes.set(actor.clone());
-                return Ok(actor.get_cell());
+                Ok(actor.get_cell())
             }
-            Role::Step(claim, cancel) => (claim, cancel.clone()),
+            Role::Step(claim) => self.start_step(claim).await,
+        }
+    }
+
+    async fn start_step(&mut self, claim: &Arc<Claim>) -> Result<ActorCell, SpawnErr> {
+        let (facilities, cancel) = (self.tree.facilities.clone(), claim.cancel.clone());
+        let (task, swarm, history, author) = match &claim.work {
+            Work::Swarm { task, swarm, history, author } => (task.clone(), swarm.clone(), history.clone(), *author),
+            Work::Job(job) => {
+                return self
+                    .delegate(claim, Executor, (facilities, cancel), |reply| ExecutorMessage::Run(job.clone(), reply))
+                    .await;
+            }
+            Work::Orphan(orphan) => {
+                let attend = |reply| ExecutorMessage::Attend(orphan.clone(), reply);
+                return self.delegate(claim, Executor, (facilities, cancel), attend).await;
+            }
         };
-        let job = Assignment {
-            facilities: self.tree.facilities.clone(),
-            swarm: claim.swarm.clone(),
-            step: claim.key.step,
-            cancel,
-        };
-        let (history, author) = (claim.history.clone(), claim.author);
-        match claim.task.clone() {
+        let job = Assignment { facilities, swarm, step: claim.key.step, cancel };
+        match task {
             Task::Attempt(task) => {
                 self.delegate(claim, Runner, job, |reply| RunnerMessage::Attempt { task, history, reply }).await
             }
@@ -139,6 +149,7 @@ impl Supervision {
             }
             Task::Stack(task) => self.delegate(claim, Merger, job, |reply| MergerMessage::Stack(task, reply)).await,
             Task::Land(task) => self.delegate(claim, Merger, job, |reply| MergerMessage::Land(task, reply)).await,
+            Task::Job => unreachable!("a swarm queues no job"),
         }
     }
 
@@ -171,7 +182,7 @@ impl Supervision {
         }
         let bug = gave_up(role.name(), &error.to_string());
         match role {
-            Role::Step(claim, _) => {
+            Role::Step(claim) => {
                 drop(self.reports.spawn(report(self.tree.clone(), claim, Outcome::Fault(bug.message))))
             }
             // A store that keeps failing is not a bug, and says so itself.
@@ -180,7 +191,9 @@ impl Supervision {
     }
 }
 
+/// Returns once the outcome is on disk, however often the coordinator fails first.
 async fn report(tree: Arc<Tree>, claim: Arc<Claim>, outcome: Outcome) {
-    let input = Input::Ended { step: claim.key.step, tries: claim.key.tries, outcome };
-    coordinator::feed(&tree, &claim.key.run, input).await;
+    lock(&tree.roster).release(&claim);
+    tree.worker.tell(WorkerMessage::Dispatch);
+    tree.coordinator.ask(|reply| CoordinatorMessage::Ended(claim.key.clone(), outcome.clone(), reply)).await;
 }

@@ -1,171 +1,228 @@
 //! One turn of the coordinator: a transaction that records what happened and claims what may start.
+//!
+//! A turn acts on what the store and the mode say now, not on what has changed, so a turn that is lost
+//! or taken twice does no harm.
 
-use std::collections::HashMap;
-use std::sync::Arc;
+use std::collections::{HashMap, HashSet};
+use std::time::Instant;
 
-use covey_actors::assignment::SwarmContext;
-use covey_pipelines::event::Event;
 use covey_pipelines::ids::{RunId, StepId, WorkerId};
-use covey_pipelines::run::{Input, Run};
-use covey_pipelines::step::{Lane, Task};
-use covey_pipelines::swarm::prompt;
-use covey_pipelines::swarm::report::AttemptReport;
-use covey_pipelines::swarm::tasks::{CheckTask, Subject};
-use covey_process::{beacon, files};
-use covey_queue::{RunningStep, Writer};
+use covey_pipelines::run::Input;
+use covey_pipelines::step::Outcome;
+use covey_pipelines::units::Timestamp;
+use covey_process::beacon;
+use covey_queue::{RunningStep, SwarmRow, WorkerKind, WorkerRow};
 
-use super::{Shared, lock};
-use crate::{Error, ErrorKind, Result};
-
-/// One try of one step.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct ClaimKey {
-    pub run: RunId,
-    pub step: StepId,
-    pub tries: u32,
-}
-
-/// A claimed step, with all that its actor needs to know of the run.
-pub(super) struct Claim {
-    pub key: ClaimKey,
-    pub task: Task,
-    pub swarm: Arc<SwarmContext>,
-    pub history: Arc<str>,
-    /// For the check of an attempt, that attempt's step.
-    pub author: Option<StepId>,
-}
-
-pub(super) struct Assigned {
-    pub claim: Arc<Claim>,
-    pub cancelled: bool,
-}
-
-#[derive(Default)]
-pub(super) struct Turn {
-    pub assigned: Vec<Assigned>,
-    /// The workers whose steps hold a limit that this one is waiting on.
-    pub waiting_for: Vec<WorkerId>,
-    pub all_ended: bool,
-    to_ring: Vec<WorkerId>,
-}
+use super::job_duty::JobBooks;
+use super::roster::{ClaimKey, Work};
+use super::swarm_duty::SwarmBooks;
+use super::{Lifetime, Mode, Shared, StopSignal, Tree, lock, scheduler};
+use crate::Result;
+use crate::desk::Transaction;
 
 /// The coordinator's memory. All of it can be read from the store again.
 #[derive(Default)]
 pub(super) struct Books {
-    runs: HashMap<RunId, Run>,
-    claims: HashMap<ClaimKey, Arc<Claim>>,
+    swarms: SwarmBooks,
+    jobs: JobBooks,
+    idle_since: Option<Instant>,
+    has_swept: bool,
+}
+
+/// What the coordinator is to do once the turn has committed.
+#[derive(Default)]
+pub(super) struct Turn {
+    pub is_finished: bool,
+    pub wake_at: Option<Timestamp>,
+    /// The other living workers.
+    pub peers: HashSet<WorkerId>,
+    pub(super) new_claims: Vec<NewClaim>,
+    /// Whether it could start more, so wants to hear when another worker's step ends.
+    pub(super) wants_news: bool,
+    /// Whether it has ended or added anything, which may let another worker start more.
+    pub(super) has_news: bool,
+    /// How many of its jobs are waiting for another, which runs in their slots.
+    pub(super) slots_lent: u32,
+}
+
+pub(super) struct NewClaim {
+    pub key: ClaimKey,
+    pub work: Work,
+    pub is_urgent: bool,
+}
+
+/// What every part of a turn works with.
+pub(super) struct Scene<'a> {
+    pub shared: &'a Shared,
+    pub store: &'a Transaction<'a>,
+    pub now: Timestamp,
+    pub mode: Mode,
+}
+
+impl Turn {
+    pub fn wake_by(&mut self, time: Option<Timestamp>) {
+        self.wake_at = self.wake_at.into_iter().chain(time).min();
+    }
+}
+
+impl Scene<'_> {
+    pub fn is_mine(&self, step: &RunningStep) -> bool {
+        step.worker == self.shared.worker
+    }
+
+    pub fn takes_jobs(&self) -> bool {
+        self.shared.duty.kind != WorkerKind::Swarm
+    }
+
+    /// Whether it takes on work that belongs to no queue: detached swarms and housekeeping.
+    pub fn takes_anything(&self) -> bool {
+        self.takes_jobs() && self.shared.duty.queues.is_empty() && self.mode == Mode::Working
+    }
+
+    pub fn stop(&self) -> Option<Input> {
+        let Mode::Cancelling(signal) = self.mode else { return None };
+        let name = if signal == StopSignal::Interrupt { "SIGINT" } else { "SIGTERM" };
+        Some(Input::Stop { reason: format!("stopped by {name}") })
+    }
 }
 
 impl Books {
-    pub fn take_turn(&mut self, shared: &Shared, inputs: Vec<(RunId, Input)>) -> Result<Turn> {
-        let swarms = lock(&shared.swarms).clone();
-        let turn = lock(&shared.store).write(|store| {
-            let mut turn = Turn::default();
-            let frees_a_share = inputs.iter().any(|(_, input)| matches!(input, Input::Ended { .. }));
-            for id in swarms.keys() {
-                let inputs = inputs.iter().filter(|(run, _)| run == id).map(|(_, input)| input.clone());
-                self.advance(shared, store, id, inputs)?;
+    pub fn take_turn(&mut self, tree: &Tree, mut outcomes: Vec<(ClaimKey, Outcome)>) -> Result<Turn> {
+        let shared = &*tree.shared;
+        let (mut turn, mine, listeners) = lock(&shared.desk).write(|store| {
+            let workers = store.workers()?;
+            if workers.iter().any(|row| row.id == shared.worker && row.told_to_leave) {
+                *lock(&shared.mode) = Mode::Leaving;
             }
-            for id in swarms.keys() {
-                turn.waiting_for.extend(self.claim(shared, store, id)?);
+            let scene = Scene { shared, store, now: crate::now(), mode: *lock(&shared.mode) };
+            let (taken_back, lookahead) = {
+                let mut roster = lock(&tree.roster);
+                (roster.take_back(scene.mode != Mode::Working), roster.lookahead())
+            };
+            let mut turn = Turn { has_news: !outcomes.is_empty() || !taken_back.is_empty(), ..Turn::default() };
+            let lookahead = if taken_back.is_empty() { lookahead } else { 0 };
+            outcomes.extend(taken_back.into_iter().map(|key| (key, Outcome::Withdrawn)));
+            self.record(&scene, outcomes)?;
+
+            let (mut running, swarms) = (store.running_steps()?, store.open_swarms()?);
+            turn.peers = self.count_heads(&scene, &workers, &running, &swarms)?;
+            self.swarms.attend(&scene, &swarms, &mut turn)?;
+            if scene.takes_jobs() {
+                scheduler::fire(&scene, &mut turn)?;
+                self.jobs.attend(&scene, &mut running, lookahead, &mut turn)?;
             }
-            store.set_blocked(&shared.worker, !turn.waiting_for.is_empty())?;
-            if frees_a_share {
-                let others = store.workers()?.into_iter().filter(|row| row.blocked && row.id != shared.worker);
-                turn.to_ring = others.map(|row| row.id).collect();
+            let mine = self.take_stock(&scene, tree, &mut turn)?;
+            turn.is_finished = self.is_finished(&scene, mine.is_empty(), &mut turn)?;
+            match turn.is_finished {
+                true => store.remove_worker(&shared.worker)?,
+                false => store.update_worker(&shared.worker, turn.wants_news, scene.mode != Mode::Working)?,
             }
-            turn.assigned = self.assigned(store.running_steps()?, shared, &swarms);
-            turn.all_ended = swarms.keys().all(|id| !self.runs[id].state.is_open());
-            if turn.all_ended {
-                store.remove_worker(&shared.worker)?;
-            }
-            Result::<_>::Ok(turn)
+            Ok((turn, mine, workers))
         })?;
-        turn.to_ring.iter().for_each(|worker| beacon::ring(&shared.home.beacon(worker), b""));
+
+        for row in listeners.iter().filter(|row| turn.has_news && row.wants_news && row.id != shared.worker) {
+            beacon::ring(&shared.home.beacon(&row.id), b"");
+        }
+        let mut roster = lock(&tree.roster);
+        roster.retain(|key| mine.get(&(key.run.clone(), key.step)).is_some_and(|step| step.tries == key.tries));
+        roster.set_slots(shared.duty.slots + turn.slots_lent);
+        for NewClaim { key, work, is_urgent } in turn.new_claims.drain(..) {
+            roster.add(key, work, is_urgent);
+        }
+        for ((run, step), _) in mine.iter().filter(|(_, step)| step.stopping) {
+            roster.get(run, *step).inspect(|claim| claim.cancel.cancel());
+        }
         Ok(turn)
     }
 
-    fn advance(
-        &mut self,
-        shared: &Shared,
-        store: &Writer,
-        id: &RunId,
-        inputs: impl Iterator<Item = Input>,
-    ) -> Result<()> {
-        if !self.runs.contains_key(id) {
-            let run =
-                store.load(id)?.ok_or_else(|| Error::new(ErrorKind::NotFound, format!("run {id} was deleted")))?;
-            self.runs.insert(id.clone(), run);
-        }
-        let run = self.runs.get_mut(id).expect("loaded above");
-        for entry in store.advance(run, crate::now(), &shared.worker, inputs)? {
-            if let Event::Judged { child, .. } = entry.event
-                && let Some(attempt) = run.swarm.attempt(child)
-            {
-                // A courtesy to the child's scripts. The ledger is the record, so a failure changes nothing.
-                let path = shared.home.run(id).attempt(child).result;
-                let report = serde_json::to_vec_pretty(&AttemptReport::of(&run.swarm, attempt)).unwrap_or_default();
-                let _ = files::remove(&path).and_then(|()| files::write(&path, report));
+    fn record(&mut self, scene: &Scene, outcomes: Vec<(ClaimKey, Outcome)>) -> Result<()> {
+        let mut by_swarm: HashMap<RunId, Vec<Input>> = HashMap::new();
+        for (ClaimKey { run, step, tries }, outcome) in outcomes {
+            let input = Input::Ended { step, tries, outcome };
+            match run.job() {
+                Some(job) => self.jobs.feed(scene, job, input)?,
+                None => by_swarm.entry(run).or_default().push(input),
             }
         }
-        Ok(())
+        by_swarm.into_iter().try_for_each(|(run, inputs)| self.swarms.feed(scene, &run, inputs))
     }
 
-    /// Claims a swarm's waiting steps as far as their limits allow. Returns the workers in the way.
-    fn claim(&mut self, shared: &Shared, store: &Writer, id: &RunId) -> Result<Vec<WorkerId>> {
-        let run = &self.runs[id];
-        if !run.accepts_claims() {
-            return Ok(Vec::new());
-        }
-        let (running, mut claimed, mut in_the_way) = (store.running_steps()?, Vec::new(), Vec::new());
-        for &lane in Lane::ALL {
-            let (limit, is_shared) = match lane {
-                Lane::Agents => (run.swarm.plan.parallel, false),
-                Lane::Checks => (shared.check_slots, true),
-                Lane::Merges => (1, false),
-            };
-            let counts = |step: &&RunningStep| match is_shared {
-                true => step.worker == shared.worker || beacon::is_alive(&shared.home.beacon(&step.worker)),
-                false => step.run == *id,
-            };
-            let holders: Vec<_> = running.iter().filter(|step| step.lane == lane).filter(counts).collect();
-            let room = limit.saturating_sub(holders.len() as u32);
-            let mut waiting = store.waiting_steps(id, lane, room + 1)?;
-            if waiting.len() > room as usize {
-                waiting.pop();
-                in_the_way.extend(holders.iter().map(|step| step.worker.clone()).filter(|it| *it != shared.worker));
-            }
-            claimed.extend(waiting);
-        }
-        self.advance(shared, store, id, claimed.into_iter().map(|step| Input::Claimed { step }))?;
-        Ok(in_the_way)
-    }
-
-    fn assigned(
+    /// Returns the other workers that live, and clears up after those that do not.
+    fn count_heads(
         &mut self,
-        running: Vec<RunningStep>,
-        shared: &Shared,
-        swarms: &HashMap<RunId, Arc<SwarmContext>>,
-    ) -> Vec<Assigned> {
-        let (mut known, mut assigned) = (std::mem::take(&mut self.claims), Vec::new());
-        let mut histories: HashMap<&RunId, Arc<str>> = HashMap::new();
-        for mine in running.iter().filter(|step| step.worker == shared.worker) {
-            let run = &self.runs[&mine.run];
-            let step = run.step(mine.step).expect("the queue is derived from the ledger");
-            let key = ClaimKey { run: mine.run.clone(), step: mine.step, tries: step.tries };
-            let claim = known.remove(&key).unwrap_or_else(|| {
-                let history = histories.entry(&mine.run);
-                let history = history.or_insert_with(|| prompt::history(&run.swarm).into()).clone();
-                let author = match step.task {
-                    Task::Check(CheckTask { subject: Subject::Attempt(child), .. }) => run.swarm.attempt(child),
-                    _ => None,
+        scene: &Scene,
+        workers: &[WorkerRow],
+        running: &[RunningStep],
+        swarms: &[SwarmRow],
+    ) -> Result<HashSet<WorkerId>> {
+        let owners = swarms.iter().filter_map(|row| row.owner.as_ref());
+        let named: HashSet<&WorkerId> =
+            workers.iter().map(|row| &row.id).chain(running.iter().map(|it| &it.worker)).chain(owners).collect();
+        let is_peer = |id: &&WorkerId| **id != scene.shared.worker && beacon::is_alive(&scene.shared.home.beacon(id));
+        let peers: HashSet<WorkerId> = named.into_iter().filter(is_peer).cloned().collect();
+        for dead in workers.iter().filter(|row| row.id != scene.shared.worker && !peers.contains(&row.id)) {
+            scene.store.remove_worker(&dead.id)?;
+            covey_process::files::remove(&scene.shared.home.beacon(&dead.id))?;
+            self.has_swept = false;
+        }
+        if scene.takes_jobs() && !std::mem::replace(&mut self.has_swept, true) {
+            scene.store.sweep_environments()?;
+        }
+        Ok(peers)
+    }
+
+    /// The steps that are this worker's, as the turn leaves them. Any that the roster has not heard of,
+    /// because it was claimed just now or in an earlier life, becomes a new claim.
+    fn take_stock(&mut self, scene: &Scene, tree: &Tree, turn: &mut Turn) -> Result<HashMap<(RunId, StepId), Held>> {
+        let fresh: HashSet<RunId> = turn.new_claims.iter().map(|claim| claim.key.run.clone()).collect();
+        let (mut mine, mut histories) = (HashMap::new(), HashMap::new());
+        for step in scene.store.running_steps()?.into_iter().filter(|step| scene.is_mine(step)) {
+            let tries = match step.run.job() {
+                Some(job) => Some(self.jobs.tries(scene, job, step.step)?),
+                None => self.swarms.tries(&step),
+            };
+            // A swarm that this worker could not take on keeps its steps for whoever resumes it.
+            let Some(tries) = tries else { continue };
+            let is_known = lock(&tree.roster).get(&step.run, step.step).is_some_and(|claim| claim.key.tries == tries);
+            if !is_known && !fresh.contains(&step.run) {
+                let work = match &step.ticket {
+                    Some(ticket) => Work::Orphan(super::orphan(&scene.shared.home, ticket, &scene.shared.boot)),
+                    None => self.swarms.work(scene, &step, &mut histories),
                 };
-                let (task, swarm) = (step.task.clone(), swarms[&mine.run].clone());
-                Arc::new(Claim { key: key.clone(), task, swarm, history, author: author.map(|attempt| attempt.step) })
-            });
-            self.claims.insert(key, claim.clone());
-            assigned.push(Assigned { claim, cancelled: run.stopping.is_some() });
+                let key = ClaimKey { run: step.run.clone(), step: step.step, tries };
+                turn.new_claims.push(NewClaim { key, work, is_urgent: true });
+            }
+            mine.insert((step.run, step.step), Held { tries, stopping: step.stopping });
         }
-        assigned
+        Ok(mine)
     }
+
+    fn is_finished(&mut self, scene: &Scene, holds_nothing: bool, turn: &mut Turn) -> Result<bool> {
+        let is_idle = || {
+            Result::<_>::Ok(
+                holds_nothing && self.swarms.is_empty() && !scene.store.has_jobs_due(&scene.shared.duty.queues)?,
+            )
+        };
+        match (scene.mode, scene.shared.duty.lifetime) {
+            (Mode::Leaving, _) => Ok(true),
+            (_, Lifetime::OfItsSwarm) => Ok(self.swarms.is_empty()),
+            (Mode::Draining | Mode::Cancelling(_), _) => Ok(holds_nothing),
+            (Mode::Working, Lifetime::UntilTold) => Ok(false),
+            (Mode::Working, Lifetime::UntilIdle) => is_idle(),
+            (Mode::Working, Lifetime::OnDemand(patience)) => {
+                if !is_idle()? || scene.store.has_delayed_jobs()? || scene.store.next_firing()?.is_some() {
+                    self.idle_since = None;
+                    return Ok(false);
+                }
+                let left = patience.saturating_sub(self.idle_since.get_or_insert_with(Instant::now).elapsed());
+                turn.wake_by(Some(scene.now.plus(left + std::time::Duration::from_millis(1))));
+                Ok(left.is_zero())
+            }
+        }
+    }
+}
+
+struct Held {
+    tries: u32,
+    stopping: bool,
 }

@@ -5,16 +5,20 @@ use std::path::Path;
 use std::time::Duration;
 
 use covey_actors::sandbox::PoolLimits;
-use covey_pipelines::ids::{ProjectId, RunId};
-use covey_pipelines::run::{Input, Run};
-use covey_process::{beacon, files, keeper};
-use covey_queue::Store;
+use covey_pipelines::ids::{JobId, ProjectId, RunId};
+use covey_pipelines::run::Input;
+use covey_pipelines::swarm::SwarmRun;
+use covey_process::{beacon, files, log};
+use covey_queue::{Reader, SwarmRow, Window};
 use serde::Serialize;
 
-use super::{Service, load};
+use super::Service;
+use super::swarm::load;
 use crate::settings::Settings;
 use crate::{ErrorKind, Notify, Result};
 
+/// So that the queue never waits long for the write lock.
+const JOBS_AT_ONCE: u32 = 1000;
 /// A leftover this old belongs to no process that is still starting.
 const ABANDONED_AFTER: Duration = Duration::from_secs(24 * 3600);
 
@@ -34,6 +38,7 @@ pub struct Collected {
     /// Interrupted runs whose work was captured. They can still be resumed.
     pub runs_settled: usize,
     pub runs_removed: usize,
+    pub jobs_removed: usize,
     pub sandboxes_removed: usize,
     pub bytes_freed: u64,
 }
@@ -52,7 +57,8 @@ impl Service {
         let collected = Collected { dry_run: options.dry_run, ..Collected::default() };
         let mut sweep =
             Sweep { service: self, settings: self.settings()?, options, released: HashSet::new(), collected };
-        sweep.runs(&notify)?;
+        sweep.jobs()?;
+        sweep.swarms(&notify)?;
         for project in files::children(&self.home.projects())? {
             sweep.sandboxes(&ProjectId::new(project.file_name().unwrap_or_default().to_string_lossy()))?;
         }
@@ -62,13 +68,47 @@ impl Service {
 }
 
 impl Sweep<'_> {
-    fn runs(&mut self, notify: &Notify) -> Result<()> {
+    fn jobs(&mut self) -> Result<()> {
+        let (service, mut reader) = (self.service, self.service.reader()?);
+        let dry_run = self.options.dry_run;
+        let (expiry, mut past) = (crate::now().minus(self.settings.keep_jobs()), JobId(0));
+        loop {
+            let expired = reader.read(|store| store.expired_jobs(expiry, past, JOBS_AT_ONCE))?;
+            let Some(last) = expired.last() else { return Ok(()) };
+            past = *last;
+            // Read again under the lock, since any of them may just have been retried.
+            let mut remove_all = |store: &Reader, forget: &dyn Fn(&RunId) -> Result<()>| {
+                for id in &expired {
+                    let Some(run) = store.job(*id)?.filter(|run| !run.state.is_open() && run.updated_at < expiry)
+                    else {
+                        continue;
+                    };
+                    for file in
+                        (1..=run.work.attempts()).flat_map(|attempt| log::files_of(&service.home.job_log(*id, attempt)))
+                    {
+                        self.remove(&file)?;
+                    }
+                    forget(&run.id)?;
+                    self.collected.jobs_removed += 1;
+                }
+                Ok(())
+            };
+            match dry_run {
+                true => reader.read(|store| remove_all(store, &|_| Ok(())))?,
+                false => service.desk()?.write(|store| remove_all(store, &|id| Ok(store.delete_run(id)?)))?,
+            }
+        }
+    }
+
+    fn swarms(&mut self, notify: &Notify) -> Result<()> {
         let (service, mut reader) = (self.service, self.service.reader()?);
         let expiry = crate::now().minus(self.settings.keep_runs());
         let mut emptied = BTreeMap::new();
-        for row in
-            reader.read(|store| store.runs_to_tidy(expiry))?.into_iter().filter(|row| !service.has_live_owner(row))
-        {
+        // A detached swarm is the workers' to resume.
+        let is_unattended = |row: &SwarmRow| !service.has_live_owner(row) && row.env.is_none();
+        let is_expired = |row: &SwarmRow| !row.summary.state.is_open();
+        let rows = reader.read(|store| store.swarms_to_tidy(expiry))?;
+        for row in rows.into_iter().filter(|row| is_expired(row) || is_unattended(row)) {
             let run = load(&mut reader, &row.summary.id)?;
             let project = match service.project_of(&run) {
                 Err(error) if error.kind == ErrorKind::NotFound => None,
@@ -88,21 +128,31 @@ impl Sweep<'_> {
             } else if run.updated_at < expiry {
                 if !self.options.dry_run {
                     project.as_ref().map(|project| project.forget(&run.id)).transpose()?;
-                    Store::open(&service.home.store())?.write(|store| store.delete_run(&run.id))?;
-                    emptied.extend(project.map(|project| (row.project, project)));
+                    service.desk()?.write(|store| Ok(store.delete_run(&run.id)?))?;
+                    emptied.insert(row.project, project);
                 }
                 self.remove(service.home.run(&run.id).root())?;
                 self.released.insert(run.id);
                 self.collected.runs_removed += 1;
             }
         }
-        Ok(emptied.values().try_for_each(|project| project.prune())?)
+        for (id, project) in emptied {
+            match project {
+                Some(project) => project.prune()?,
+                // Its repository is gone, so with its last run nothing of it is of use.
+                None if reader.read(|store| store.swarms(Some(&id), Window::first(1)))?.is_empty() => {
+                    self.remove(&service.home.project(&id))?
+                }
+                None => {}
+            }
+        }
+        Ok(())
     }
 
     /// Whether a keeper is still running one of the run's commands.
-    fn is_at_work(&self, run: &Run, project: &ProjectId) -> Result<bool> {
+    fn is_at_work(&self, run: &SwarmRun, project: &ProjectId) -> Result<bool> {
         let files = self.service.home.run(&run.id);
-        let mut at_work = run.swarm.attempts().any(|attempt| keeper::is_running(&files.attempt(attempt.id()).record));
+        let mut at_work = run.work.attempts().any(|attempt| files.attempt(attempt.id()).record.is_running());
         for pool in self.service.pools(project) {
             at_work |=
                 pool.slots()?.iter().any(|slot| slot.holder().is_some_and(|it| it.run == run.id) && slot.is_busy());
@@ -137,12 +187,25 @@ impl Sweep<'_> {
     fn leftovers(&mut self) -> Result<()> {
         let home = &self.service.home;
         let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let is_abandoned = |path: &Path| {
+        let is_older = |path: &Path, limit: Duration| {
             let modified = path.symlink_metadata().and_then(|file| file.modified());
-            modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > ABANDONED_AFTER))
+            modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > limit))
         };
+        let is_abandoned = |path: &Path| is_older(path, ABANDONED_AFTER);
         let mut leftovers: Vec<_> = files::children(&home.beacons())?;
-        leftovers.retain(|path| is_abandoned(path) && !beacon::is_alive(path));
+        // A beacon is opened as soon as it is made.
+        leftovers.retain(|path| is_older(path, Duration::from_secs(10)) && !beacon::is_alive(path));
+        let (workers, running) = self
+            .service
+            .reader()?
+            .read(|store| Result::<_>::Ok((self.service.live_workers(store)?, store.running_steps()?)))?;
+        let is_needed = |record: &str| {
+            workers.iter().any(|worker| record.starts_with(worker.id.as_str()))
+                || running.iter().any(|step| step.ticket.as_ref().is_some_and(|ticket| ticket.record == record))
+        };
+        leftovers.extend(
+            files::children(&home.records())?.into_iter().filter(|path| is_abandoned(path) && !is_needed(&name(path))),
+        );
         for project in files::children(&home.projects())? {
             let is_temporary = |path: &Path| ["index-", ".tmp"].iter().any(|start| name(path).starts_with(start));
             let is_leftover =

@@ -1,19 +1,13 @@
-//! The logs of a run's agents, setups and checks.
+//! Reading logs as they grow.
 
 use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::PathBuf;
 
-use covey_actors::home::Stage;
 use covey_agents::ReceiptFormat;
-use covey_pipelines::ids::{ChildId, StepId};
-use covey_pipelines::step::Task;
-use covey_pipelines::swarm::Attempt;
-use covey_pipelines::swarm::tasks::Subject;
-use covey_pipelines::text::headline;
+use covey_pipelines::ids::ChildId;
 use covey_process::log::Log;
 
-use super::{Watch, attempt_of};
 use crate::Result;
 
 /// Longer lines of an agent's JSON are passed on as they are.
@@ -21,55 +15,16 @@ const LONGEST_NARRATED: u64 = 4 << 20;
 
 pub struct LogSource {
     pub child: Option<ChildId>,
-    /// Such as `agent` or `check 1: make test`.
+    /// Such as `agent` or `check-1: make test`.
     pub name: String,
     pub is_agent: bool,
     pub(super) path: PathBuf,
     pub(super) format: ReceiptFormat,
 }
 
-impl Watch {
-    /// One attempt's logs, or all of the run's. Some may be empty.
-    pub fn logs(&self, child: Option<ChildId>) -> Result<Vec<LogSource>> {
-        if let Some(child) = child {
-            return Ok(self.attempt_logs(attempt_of(self.run(), child)?));
-        }
-        let of_step = |(id, step): (StepId, &covey_pipelines::run::Step)| match &step.task {
-            Task::Attempt(task) => self.run().swarm.attempt(task.child).map(|attempt| self.attempt_logs(attempt)),
-            Task::Check(task) if !matches!(task.subject, Subject::Attempt(_)) => {
-                Some(self.check_logs(id, None, &format!("{} at {}, ", task.subject, task.commit.short())))
-            }
-            _ => None,
-        };
-        Ok(self.run().steps().filter_map(of_step).flatten().collect())
-    }
-
-    pub(super) fn attempt_logs(&self, attempt: &Attempt) -> Vec<LogSource> {
-        let (files, child) = (self.service.home.run(&self.run().id), Some(attempt.id()));
-        let (own, plain) = (files.attempt(attempt.id()), ReceiptFormat::None);
-        let source =
-            |name: &str, path, format| LogSource { child, name: name.into(), is_agent: name == "agent", path, format };
-        let mut sources = vec![
-            source("agent", own.log, self.format_of(attempt)),
-            source("agent's stderr", own.stderr_log, plain),
-            source("setup for the agent", files.log(attempt.step, Stage::Setup), plain),
-        ];
-        sources.extend(attempt.check_step.into_iter().flat_map(|step| self.check_logs(step, child, "")));
-        sources
-    }
-
-    fn check_logs(&self, step: StepId, child: Option<ChildId>, prefix: &str) -> Vec<LogSource> {
-        let (plan, files) = (&self.run().swarm.plan, self.service.home.run(&self.run().id));
-        let stages =
-            plan.setup.iter().map(|setup| (Stage::Setup, setup)).chain((1..).map(Stage::Check).zip(&plan.validate));
-        let source = |(stage, command): (Stage, &String)| LogSource {
-            child,
-            name: format!("{prefix}{stage}: {}", headline(command, 60)),
-            is_agent: false,
-            path: files.log(step, stage),
-            format: ReceiptFormat::None,
-        };
-        stages.map(source).collect()
+impl LogSource {
+    pub(super) fn plain(child: Option<ChildId>, name: String, path: PathBuf) -> Self {
+        Self { child, name, is_agent: false, path, format: ReceiptFormat::None }
     }
 }
 

@@ -10,13 +10,20 @@ use crate::{Error, Result};
 
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Paging")]
-pub struct ListOptions {
+pub struct PageOptions {
     /// The most rows to return, from 1 to 500
     #[arg(long, value_name = "N", default_value_t = 50, value_parser = clap::value_parser!(u32).range(1..=500))]
     pub limit: u32,
     /// Go on from where an earlier page ended
     #[arg(long)]
     pub cursor: Option<String>,
+}
+
+/// For lists of things that happened at a time.
+#[derive(Clone, Debug, clap::Args)]
+pub struct ListOptions {
+    #[command(flatten)]
+    pub page: PageOptions,
     /// Only from this time on, such as 2027-01-02 or 2027-01-02T09:00Z
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     pub after: Option<Timestamp>,
@@ -45,7 +52,7 @@ pub struct Pagination {
 }
 
 /// A time with an offset, or else in the user's zone.
-pub(crate) fn parse_time(text: &str) -> Result<Timestamp, String> {
+pub fn parse_time(text: &str) -> Result<Timestamp, String> {
     let local = || text.parse::<jiff::civil::DateTime>().ok()?.to_zoned_datetime(jiff::tz::TimeZone::system()).ok();
     let time = text.parse::<jiff::Timestamp>().ok().or_else(|| Some(local()?.timestamp()));
     let time = time.ok_or("write a date or time such as 2027-01-02, \"2027-01-02 09:00\" or 2027-01-02T09:00Z")?;
@@ -57,13 +64,10 @@ fn parse_range(text: &str) -> Result<(Timestamp, Timestamp), String> {
     Ok((parse_time(from.trim())?, parse_time(to.trim())?))
 }
 
-impl ListOptions {
-    /// Reads one page. `list` names the list and its scope, so that a cursor fits no other.
-    pub(super) fn page<T>(
-        &self,
-        list: impl Hash,
-        read: impl FnOnce(Window) -> Result<Vec<(i64, T)>>,
-    ) -> Result<Page<T>> {
+impl PageOptions {
+    /// Reads one page of rows with their positions. `list` names the list and its scope, so that a
+    /// cursor fits no other.
+    fn page<T>(&self, list: impl Hash, read: impl FnOnce(Window) -> Result<Vec<(i64, T)>>) -> Result<Page<T>> {
         let mut hasher = DefaultHasher::new();
         list.hash(&mut hasher);
         let tag = format!("{:08x}-", hasher.finish() as u32);
@@ -73,17 +77,32 @@ impl ListOptions {
                 Error::bad_input("the cursor is not from this list", "use the `next_cursor` of this list's last page")
             })
         });
+        let mut rows = read(Window { past: past.transpose()?, ..Window::first(self.limit + 1) })?;
+        let has_more = rows.len() > self.limit as usize;
+        rows.truncate(self.limit as usize);
+        let next_cursor = rows.last().filter(|_| has_more).map(|(position, _)| format!("{tag}{position}"));
+        let pagination = Pagination { limit: self.limit, returned: rows.len(), has_more, next_cursor };
+        Ok(Page { rows: rows.into_iter().map(|(_, row)| row).collect(), pagination })
+    }
+
+    /// One page of a short list that is read whole.
+    pub(super) fn slice<T>(&self, list: &str, all: Vec<T>) -> Result<Page<T>> {
+        self.page(list, |window| Ok((1..).zip(all).filter(|(position, _)| Some(*position) > window.past).collect()))
+    }
+}
+
+impl ListOptions {
+    pub(super) fn page<T>(
+        &self,
+        list: impl Hash,
+        read: impl FnOnce(Window) -> Result<Vec<(i64, T)>>,
+    ) -> Result<Page<T>> {
         let after =
             self.after.or(self.between.map(|range| range.0)).or(self.recency.map(|span| crate::now().minus(span)));
         let before = self.before.or(self.between.map(|range| range.1));
         if after.zip(before).is_some_and(|(after, before)| after > before) {
             return Err(Error::bad_input("the time range ends before it starts", "put the earlier time first"));
         }
-        let mut rows = read(Window { limit: self.limit + 1, past: past.transpose()?, after, before })?;
-        let has_more = rows.len() > self.limit as usize;
-        rows.truncate(self.limit as usize);
-        let next_cursor = rows.last().filter(|_| has_more).map(|(position, _)| format!("{tag}{position}"));
-        let pagination = Pagination { limit: self.limit, returned: rows.len(), has_more, next_cursor };
-        Ok(Page { rows: rows.into_iter().map(|(_, row)| row).collect(), pagination })
+        self.page.page(list, |window| read(Window { after, before, ..window }))
     }
 }

@@ -6,6 +6,7 @@ pub mod swarm_options;
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use covey_actors::home::Home;
 use covey_actors::sandbox::PoolLimits;
@@ -13,14 +14,14 @@ use covey_agents::Profile;
 use covey_pipelines::swarm::policy::PROJECT_CONFIG;
 use covey_pipelines::units::{Size, Span};
 use covey_process::Environment;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use toml::{Table, Value};
 
 pub use self::swarm_options::SwarmOptions;
 use crate::{Error, ErrorKind, Result};
 
 /// The sections that variables can set.
-const SECTIONS: &[&str] = &["swarm", "checks", "logs", "pool", "gc"];
+const SECTIONS: &[&str] = &["swarm", "checks", "daemon", "logs", "pool", "gc"];
 /// All that a repository may set: what it says is run by whoever clones it.
 const PROJECT_SECTIONS: &[&str] = &["swarm"];
 const LARGEST_FILE: u64 = 1 << 20;
@@ -32,6 +33,7 @@ pub struct Settings {
     pub swarm: SwarmOptions,
     runners: BTreeMap<String, Profile>,
     checks: Checks,
+    daemon: Daemon,
     logs: Logs,
     pool: Pool,
     gc: Gc,
@@ -60,10 +62,46 @@ struct Pool {
 #[serde(default, deny_unknown_fields)]
 struct Gc {
     keep_runs: Option<Span>,
+    keep_jobs: Option<Span>,
+    interval: Option<Span>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Daemon {
+    autostart: Option<bool>,
+    idle_timeout: Option<Span>,
+    slots: Option<NonZeroU32>,
+}
+
+/// What a process of covey's own keeps of its starter's environment: settings, and no secret.
+pub(crate) fn background_environment(env: &Environment) -> Environment {
+    let is_setting = |name: &str| {
+        let section = name.strip_prefix("COVEY_").and_then(|rest| rest.split('_').next());
+        section.is_some_and(|section| section != "SWARM" && SECTIONS.contains(&section.to_lowercase().as_str()))
+    };
+    env.only(|name| ["PATH", "HOME", "TZ", "XDG_CONFIG_HOME"].contains(&name) || is_setting(name))
+}
+
+/// A list that users may also write as its one item.
+pub(crate) fn one_or_many<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected a valid string, or a list of them")]
+    enum Spelling<T> {
+        One(T),
+        Many(Vec<T>),
+    }
+    Ok(match Spelling::deserialize(deserializer)? {
+        Spelling::One(one) => vec![one],
+        Spelling::Many(many) => many,
+    })
 }
 
 pub(crate) fn cores() -> u32 {
-    std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32)
+    // Asked once, since the answer takes several files to read.
+    static CORES: LazyLock<u32> =
+        LazyLock::new(|| std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32));
+    *CORES
 }
 
 impl Settings {
@@ -109,6 +147,26 @@ impl Settings {
             max_idle: self.pool.max_idle.unwrap_or(16),
             idle_age: self.pool.idle_age.unwrap_or(Span::days(7)).0,
         }
+    }
+
+    pub(crate) fn autostart(&self) -> bool {
+        self.daemon.autostart.unwrap_or(true)
+    }
+
+    pub(crate) fn daemon_idle_timeout(&self) -> Span {
+        self.daemon.idle_timeout.unwrap_or(Span::seconds(300))
+    }
+
+    pub(crate) fn daemon_slots(&self) -> u32 {
+        self.daemon.slots.map_or_else(cores, NonZeroU32::get)
+    }
+
+    pub(crate) fn keep_jobs(&self) -> Span {
+        self.gc.keep_jobs.unwrap_or(Span::days(30))
+    }
+
+    pub(crate) fn gc_interval(&self) -> Span {
+        self.gc.interval.unwrap_or(Span::days(1))
     }
 
     pub(crate) fn keep_runs(&self) -> Span {

@@ -21,7 +21,7 @@ pub struct SwarmOptions {
     /// An agent: claude, codex, copilot, opencode, gemini, lemoncode, ollama-claude, or your own profile.
     /// Repeated, attempts take them in turn
     #[arg(long, value_name = "NAME[:MODEL]", help_heading = "Agents", conflicts_with = "command")]
-    #[serde(deserialize_with = "one_or_many")]
+    #[serde(deserialize_with = "list")]
     pub runner: Option<Vec<String>>,
     /// The model for runners that name none
     #[arg(long, value_name = "MODEL", help_heading = "Agents")]
@@ -55,7 +55,7 @@ pub struct SwarmOptions {
 
     /// A shell command that must pass for a patch to land. Repeatable
     #[arg(long, value_name = "CMD", help_heading = "Checks")]
-    #[serde(deserialize_with = "one_or_many")]
+    #[serde(deserialize_with = "list")]
     pub validate: Option<Vec<String>>,
     /// End a check or the setup after this long [default: 1h]
     #[arg(long, value_name = "DURATION", help_heading = "Checks")]
@@ -66,11 +66,11 @@ pub struct SwarmOptions {
     pub no_preflight: bool,
     /// Reject patches that touch these paths, in .gitignore syntax. Repeatable
     #[arg(long, value_name = "GLOB", help_heading = "Checks")]
-    #[serde(deserialize_with = "one_or_many")]
+    #[serde(deserialize_with = "list")]
     pub protect: Option<Vec<String>>,
     /// Reject patches that touch any other path. Repeatable
     #[arg(long, value_name = "GLOB", help_heading = "Checks")]
-    #[serde(deserialize_with = "one_or_many")]
+    #[serde(deserialize_with = "list")]
     pub search_space: Option<Vec<String>>,
 
     /// A shell command that prepares a sandbox for an agent or for the checks
@@ -78,12 +78,12 @@ pub struct SwarmOptions {
     pub setup: Option<String>,
     /// Untracked files to copy into every sandbox and keep out of every patch. Repeatable
     #[arg(long, value_name = "GLOB", help_heading = "Sandboxes")]
-    #[serde(deserialize_with = "one_or_many")]
+    #[serde(deserialize_with = "list")]
     pub carry: Option<Vec<String>>,
     /// Untracked paths that a sandbox keeps between uses. Repeatable [default: ignored target, node_modules
     /// and .venv folders]
     #[arg(long, value_name = "GLOB", help_heading = "Sandboxes")]
-    #[serde(deserialize_with = "one_or_many")]
+    #[serde(deserialize_with = "list")]
     pub cache: Option<Vec<String>>,
 
     /// Any program to run as the agent, in place of --runner
@@ -91,15 +91,6 @@ pub struct SwarmOptions {
     pub command: Option<Vec<String>>,
 }
 
-fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
-    #[derive(Deserialize)]
-    #[serde(untagged, expecting = "expected a string or a list of strings")]
-    enum Spelling {
-        One(String),
-        Many(Vec<String>),
-    }
-    Ok(Some(match Spelling::deserialize(deserializer)? {
-        Spelling::One(one) => vec![one],
-        Spelling::Many(many) => many,
-    }))
+fn list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
+    super::one_or_many(deserializer).map(Some)
 }

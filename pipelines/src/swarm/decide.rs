@@ -4,23 +4,23 @@ use super::bisect::{self, Finding};
 use super::plan::Reducer;
 use super::tasks::{AttemptResult, AttemptTask, CheckTask, LandTask, Merge, MergeResult, Pick, StackTask, Subject};
 use super::{Attempt, Swarm, Verdict, Wave, policy};
+use crate::event::Event;
 use crate::ids::ChildId;
 use crate::run::{Decision, Ending, RunState};
 use crate::step::{Exit, Outcome, Task};
 use crate::text::{count, headline, list};
 
 fn judge(child: ChildId, verdict: Verdict, reason: impl Into<String>) -> Decision {
-    Decision::Judge { child, verdict, reason: reason.into() }
+    Decision::Record(Event::Judged { child, verdict, reason: reason.into() })
 }
 
 /// Ends the run on something that the user can put right before they resume it.
 fn halt(reason: String) -> Decision {
-    Decision::End(Ending { state: RunState::Failed, reason, resumable: true })
+    Decision::Record(Event::RunEnded(Ending { state: RunState::Failed, reason, resumable: true }))
 }
 
 impl Swarm {
-    /// What follows from one step's outcome, which is already applied.
-    pub(crate) fn react(&self, task: &Task, outcome: &Outcome) -> Vec<Decision> {
+    pub(super) fn after_step(&self, task: &Task, outcome: &Outcome) -> Vec<Decision> {
         let decision = match (task, outcome) {
             (Task::Attempt(task), Outcome::Attempted(result)) => self.screen(task.child, result),
             (Task::Attempt(AttemptTask { child, .. }), Outcome::Fault(why))
@@ -60,7 +60,10 @@ impl Swarm {
             }
         }
         let Some(patch) = &result.patch else {
-            let reason = policy::submodule_note(result).unwrap_or_else(|| "the agent changed no file".into());
+            let reason = policy::submodule_note(result).unwrap_or_else(|| match &result.ignored[..] {
+                [] => "the agent changed no file".into(),
+                files => format!("the agent wrote only files that git ignores, such as {}", list(files)),
+            });
             return reject(Verdict::NoChange, reason);
         };
         if let Some(reason) = policy::trespass(&self.plan, patch) {
@@ -71,7 +74,7 @@ impl Swarm {
     }
 
     /// A new attempt for each cancelled one, on top of the files that it left.
-    pub(crate) fn continuations(&self) -> Vec<Decision> {
+    pub(super) fn continue_cancelled(&self) -> Vec<Decision> {
         let Some(wave) = self.waves.last().filter(|wave| !wave.ended) else { return Vec::new() };
         let cancelled = wave.attempts.iter().filter(|it| it.verdict() == Some(Verdict::Cancelled) && !it.continued);
         let continue_as = |(earlier, number): (&Attempt, u32)| {
@@ -86,15 +89,14 @@ impl Swarm {
         cancelled.zip(wave.attempts.len() as u32 + 1..).map(continue_as).collect()
     }
 
-    /// What to do when every step has ended. Never empty.
-    pub(crate) fn next(&self) -> Vec<Decision> {
+    pub(super) fn next_move(&self) -> Vec<Decision> {
         if self.plan.preflight && self.preflight.is_none() {
             let check = CheckTask { commit: self.plan.base.clone(), subject: Subject::Base };
             return vec![Decision::Queue(Task::Check(check))];
         }
         match self.waves.last() {
             Some(wave) if !wave.ended => vec![self.integrate(wave)],
-            _ => self.ending().map_or_else(|| self.start_wave(), |ending| vec![Decision::End(ending)]),
+            _ => self.start_wave(),
         }
     }
 
@@ -104,16 +106,17 @@ impl Swarm {
             let (child, base) = (ChildId { wave, number: index }, self.head.clone());
             Decision::Queue(Task::Attempt(AttemptTask { child, index, base, continues: None, from: None }))
         });
-        [Decision::StartWave { wave, base: self.head.clone() }].into_iter().chain(attempts).collect()
+        [Decision::Record(Event::WaveStarted { wave, base: self.head.clone() })].into_iter().chain(attempts).collect()
     }
 
     /// How the run ends, if its last wave is over and no other should follow.
-    pub(crate) fn ending(&self) -> Option<Ending> {
+    pub(super) fn after_last_wave(&self) -> Option<Ending> {
         let last = self.waves.last().filter(|wave| wave.ended)?;
         let empty = self.waves.iter().rev().take_while(|wave| wave.accepted() == 0).count();
         let reason = if empty >= self.plan.patience as usize {
             match empty {
-                1 => format!("wave {} accepted nothing", last.number),
+                1 if last.number > 1 => format!("it ended when wave {} accepted nothing more", last.number),
+                1 => "the wave accepted nothing".to_owned(),
                 _ => format!("{} in a row accepted nothing", count(empty, "wave")),
             }
         } else if !self.plan.is_continuous() {
@@ -132,7 +135,7 @@ impl Swarm {
         if wave.stack.is_none() {
             let picks = self.picks(wave);
             return match picks.is_empty() {
-                true => Decision::EndWave { wave: wave.number },
+                true => Decision::Record(Event::WaveEnded { wave: wave.number }),
                 false => Decision::Queue(Task::Stack(StackTask { base: wave.base.clone(), picks })),
             };
         }
@@ -200,6 +203,6 @@ impl Swarm {
                 format!("only the best patch lands, and that was {}", stack[0].child),
             )
         });
-        stacked.chain(outranked).chain([Decision::EndWave { wave: wave.number }]).collect()
+        stacked.chain(outranked).chain([Decision::Record(Event::WaveEnded { wave: wave.number })]).collect()
     }
 }

@@ -15,9 +15,16 @@ use std::time::Duration;
 
 use self::plan::SwarmPlan;
 use self::tasks::{AttemptResult, AttemptTask, CheckReport, Merge, MergeResult, Patch, Subject};
+use crate::event::{Entry, Event};
 use crate::ids::{ChildId, CommitId, StepId, TreeId};
+use crate::run::{Decision, Ending, Kind, Run, RunKind, Step};
 use crate::step::{Outcome, Task};
 use crate::word_enum;
+
+/// How often a step may end in a fault before the swarm is told.
+const TRIES: u32 = 3;
+
+pub type SwarmRun = Run<Swarm>;
 
 word_enum! {
     pub enum Verdict {
@@ -108,11 +115,59 @@ impl Wave {
     }
 }
 
-impl Swarm {
-    pub(crate) fn new(plan: Arc<SwarmPlan>) -> Self {
+impl Kind for Swarm {
+    type Plan = SwarmPlan;
+    const KIND: RunKind = RunKind::Swarm;
+    const KEEPS_WAITING_STEPS: bool = true;
+
+    fn new(plan: Arc<SwarmPlan>) -> Self {
         Self { head: plan.base.clone(), plan, preflight: None, waves: Vec::new() }
     }
 
+    fn apply(&mut self, entry: &Entry, step: Option<&Step>) {
+        match (&entry.event, step) {
+            // The user may have installed what was missing, so a resume looks again.
+            (Event::RunStarted, _) => drop(self.preflight.take_if(|report| report.obstacle().is_some())),
+            (Event::StepQueued { step, task }, _) => self.on_queued(*step, task),
+            (Event::StepEnded { outcome, .. }, Some(step)) => {
+                self.on_ended(&step.task, outcome, entry.at.since(step.started_at.unwrap_or(entry.at)));
+            }
+            (Event::WaveStarted { wave, base }, _) => {
+                let (base, checked) = (base.clone(), HashMap::new());
+                self.waves.push(Wave { number: *wave, base, attempts: Vec::new(), ended: false, stack: None, checked });
+            }
+            (Event::Judged { child, verdict, reason }, _) => self.on_judged(*child, *verdict, reason),
+            (Event::WaveEnded { .. }, _) => {
+                let wave = self.current_wave();
+                (wave.ended, wave.stack, wave.checked) = (true, None, HashMap::new());
+            }
+            _ => {}
+        }
+    }
+
+    /// Its steps pick up where they were, so a fault costs nothing to try again.
+    fn retry(&self, step: &Step, outcome: &Outcome, _luck: f64) -> Option<Duration> {
+        (matches!(outcome, Outcome::Fault(_)) && step.failures + 1 < TRIES).then_some(Duration::ZERO)
+    }
+
+    fn react(&self, task: &Task, outcome: &Outcome) -> Vec<Decision> {
+        self.after_step(task, outcome)
+    }
+
+    fn continuations(&self) -> Vec<Decision> {
+        self.continue_cancelled()
+    }
+
+    fn ending(&self) -> Option<Ending> {
+        self.after_last_wave()
+    }
+
+    fn next(&self) -> Vec<Decision> {
+        self.next_move()
+    }
+}
+
+impl Swarm {
     pub fn attempts(&self) -> impl Iterator<Item = &Attempt> {
         self.waves.iter().flat_map(|wave| &wave.attempts)
     }
@@ -129,22 +184,7 @@ impl Swarm {
         self.waves.last_mut().expect("a wave starts before its steps")
     }
 
-    pub(crate) fn on_start(&mut self) {
-        // The user may have installed what was missing, so a resume looks again.
-        self.preflight.take_if(|report| report.obstacle().is_some());
-    }
-
-    pub(crate) fn on_wave_started(&mut self, number: u32, base: &CommitId) {
-        let (base, checked) = (base.clone(), HashMap::new());
-        self.waves.push(Wave { number, base, attempts: Vec::new(), ended: false, stack: None, checked });
-    }
-
-    pub(crate) fn on_wave_ended(&mut self) {
-        let wave = self.current_wave();
-        (wave.ended, wave.stack, wave.checked) = (true, None, HashMap::new());
-    }
-
-    pub(crate) fn on_queued(&mut self, step: StepId, task: &Task) {
+    fn on_queued(&mut self, step: StepId, task: &Task) {
         match task {
             Task::Attempt(task) => {
                 if let Some(earlier) = task.continues {
@@ -167,11 +207,11 @@ impl Swarm {
                     self.attempt_mut(child).check_step = Some(step);
                 }
             }
-            Task::Stack(_) | Task::Land(_) => {}
+            _ => {}
         }
     }
 
-    pub(crate) fn on_ended(&mut self, task: &Task, outcome: &Outcome, took: Duration) {
+    fn on_ended(&mut self, task: &Task, outcome: &Outcome, took: Duration) {
         match (task, outcome) {
             (Task::Attempt(task), Outcome::Attempted(result)) => {
                 let attempt = self.attempt_mut(task.child);
@@ -193,7 +233,7 @@ impl Swarm {
         }
     }
 
-    pub(crate) fn on_judged(&mut self, child: ChildId, verdict: Verdict, reason: &str) {
+    fn on_judged(&mut self, child: ChildId, verdict: Verdict, reason: &str) {
         let wave = self.current_wave();
         let layer = wave.layers().into_iter().find(|layer| layer.child == child);
         let broke = layer.and_then(|layer| wave.checked.get(layer.tree)).filter(|_| verdict != Verdict::Accepted);

@@ -33,6 +33,8 @@ pub struct SwarmPlan {
     /// Untracked files that are copied from `checkout` into each sandbox.
     pub carried: Vec<String>,
     pub carry: Globs,
+    /// Folders of the project that an editable Python install points at.
+    pub python_paths: Vec<PathBuf>,
     /// `None` means the default: ignored build folders.
     pub cache: Option<Globs>,
     pub protect: Globs,
@@ -73,7 +75,10 @@ impl fmt::Display for Runner {
         match self {
             Runner::Profile { name, model: Some(model) } => write!(f, "{name}:{model}"),
             Runner::Profile { name, model: None } => f.write_str(name),
-            Runner::Command { argv } => f.write_str(&crate::text::headline(&argv.join(" "), 60)),
+            Runner::Command { argv } => {
+                let line = shlex::try_join(argv.iter().map(String::as_str)).unwrap_or_else(|_| argv.join(" "));
+                f.write_str(&crate::text::headline(&line, 60))
+            }
         }
     }
 }

@@ -52,6 +52,7 @@ fn named_files(command: &str) -> impl Iterator<Item = &str> {
         let implied: &[&str] = match word {
             "make" => &["Makefile", "makefile", "GNUmakefile"],
             "just" => &["justfile", "Justfile"],
+            "npm" | "pnpm" | "yarn" | "bun" => &["package.json"],
             _ => &[],
         };
         implied.iter().copied().chain([word.strip_prefix("./").unwrap_or(word)])

@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Attempt, Swarm, Verdict, policy};
+use super::{Attempt, Swarm, SwarmRun, Verdict, policy};
 use crate::ids::{ChildId, CommitId, RunId};
 use crate::receipt::TokenUsage;
-use crate::run::{Run, RunState};
+use crate::run::RunState;
 use crate::units::Timestamp;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -78,8 +78,8 @@ pub struct CheckOutcome {
 }
 
 impl SwarmSummary {
-    pub fn of(run: &Run) -> Self {
-        let swarm = &run.swarm;
+    pub fn of(run: &SwarmRun) -> Self {
+        let swarm = &run.work;
         let costs = || swarm.attempts().filter_map(|attempt| Some(attempt.result.as_ref()?.receipt.cost_usd));
         let failing = swarm.preflight.as_ref().filter(|report| report.obstacle().is_none());
         let failing = failing.and_then(|report| report.failure());
@@ -112,11 +112,11 @@ impl SwarmSummary {
 }
 
 impl SwarmReport {
-    pub fn of(run: &Run) -> Self {
-        let waves = run.swarm.waves.iter().map(|wave| WaveReport {
+    pub fn of(run: &SwarmRun) -> Self {
+        let waves = run.work.waves.iter().map(|wave| WaveReport {
             number: wave.number,
             base: wave.base.clone(),
-            attempts: wave.attempts.iter().map(|attempt| AttemptReport::of(&run.swarm, attempt)).collect(),
+            attempts: wave.attempts.iter().map(|attempt| AttemptReport::of(&run.work, attempt)).collect(),
         });
         Self { summary: SwarmSummary::of(run), waves: waves.collect() }
     }

@@ -30,6 +30,8 @@ pub struct AttemptResult {
     pub receipt: Receipt,
     /// Changed paths inside submodules, which a commit of this repository cannot hold.
     pub submodule_edits: Vec<String>,
+    /// If there is no patch, some of the ignored files that it wrote.
+    pub ignored: Vec<String>,
     /// The last line that the agent printed, if it failed.
     pub last_words: Option<String>,
 }
@@ -42,6 +44,7 @@ impl AttemptResult {
             patch: None,
             receipt: Receipt::default(),
             submodule_edits: Vec::new(),
+            ignored: Vec::new(),
             last_words: None,
         }
     }

@@ -20,6 +20,8 @@ pub enum Error {
     BranchMoved { branch: String },
     #[error("cannot write the branch {branch}: {why}")]
     BranchUnwritable { branch: String, why: String },
+    #[error("the folder {} is not writable, so no file was changed", .0.display())]
+    ReadOnly(PathBuf),
     #[error("covey's record of the sandbox's files is damaged")]
     ManifestLost,
     #[error("covey's object store: {}", .0.message())]

@@ -14,6 +14,8 @@ use crate::{Project, Result};
 
 pub(crate) const TREE: u32 = 0o040_000;
 pub(crate) const GITLINK: u32 = 0o160_000;
+/// Only libgit2 reads it: git warns that its one key is deprecated.
+const SYNC_CONFIG: &str = "config.libgit2";
 /// Larger files count as changed without their lines being counted.
 const LARGEST_DIFFED: usize = 2 << 20;
 
@@ -44,15 +46,16 @@ impl<'a> Store<'a> {
     pub fn init(path: &Path, format: ObjectFormat) -> Result<()> {
         let mut options = RepositoryInitOptions::new();
         options.bare(true).external_template(false).initial_head("main")?.object_format(format);
-        Repository::init_opts(path, &options)?.config()?.set_bool("core.fsyncObjectFiles", true)?;
-        for file in ["HEAD", "config"] {
+        Repository::init_opts(path, &options)?;
+        std::fs::write(path.join(SYNC_CONFIG), "[core]\n\tfsyncObjectFiles = true\n")?;
+        for file in ["HEAD", "config", SYNC_CONFIG] {
             std::fs::File::open(path.join(file))?.sync_all()?;
         }
         Ok(())
     }
 
     pub fn open(project: &'a Project, path: &Path) -> Result<Self> {
-        let repo = Repository::open_bare(path)?;
+        let repo = open_durable(path)?;
         // Added here and not in `info/alternates`, so that `commit` can see the store without it.
         repo.odb()?.add_disk_alternate(&project.location.repository.join("objects").to_string_lossy())?;
         Ok(Self { project, repo })
@@ -172,7 +175,7 @@ impl<'a> Store<'a> {
         let author = Signature::now(&self.project.identity.0, &self.project.identity.1)?;
         let commit = self.repo.commit(None, &author, &author, message, &self.repo.find_tree(tree)?, &[&parent])?;
 
-        let alone = Repository::open_bare(self.repo.path())?;
+        let alone = open_durable(self.repo.path())?;
         let (own, all) = (alone.odb()?, self.repo.odb()?);
         let retain = |id: Oid| {
             if !own.exists_ext(id, OdbLookupFlags::NO_REFRESH) {
@@ -241,6 +244,12 @@ impl<'a> Store<'a> {
         let found: Vec<_> = self.repo.references_glob(pattern)?.collect::<Result<_, _>>()?;
         Ok(found.into_iter().try_for_each(|mut reference| reference.delete())?)
     }
+}
+
+fn open_durable(path: &Path) -> Result<Repository> {
+    let repo = Repository::open_bare(path)?;
+    repo.config()?.add_file(&path.join(SYNC_CONFIG), git2::ConfigLevel::App, false)?;
+    Ok(repo)
 }
 
 fn item(entry: &git2::TreeEntry) -> Item {

@@ -2,12 +2,34 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use bstr::BStr;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+use crate::files::{self, AtPath};
+
+const FORMAT: &[u8] = b"covey environment 1\n";
+
+#[derive(Clone, Default)]
 pub struct Environment(BTreeMap<OsString, OsString>);
+
+/// As pairs of byte strings. The derived form would go byte by byte, for every job.
+impl Serialize for Environment {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer
+            .collect_seq(self.0.iter().map(|(name, value)| (BStr::new(name.as_bytes()), BStr::new(value.as_bytes()))))
+    }
+}
+
+impl<'de> Deserialize<'de> for Environment {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let pairs = Vec::<(&[u8], &[u8])>::deserialize(deserializer)?.into_iter();
+        Ok(pairs.map(|(name, value)| (OsStr::from_bytes(name).into(), OsStr::from_bytes(value).into())).collect())
+    }
+}
 
 impl Environment {
     /// An empty value counts as unset.
@@ -29,6 +51,31 @@ impl Environment {
 
     pub fn iter(&self) -> impl Iterator<Item = (&OsString, &OsString)> {
         self.0.iter()
+    }
+
+    pub fn only(&self, is_kept: impl Fn(&str) -> bool) -> Self {
+        let kept = self.0.iter().filter(|(name, _)| name.to_str().is_some_and(&is_kept));
+        kept.map(|(name, value)| (name.clone(), value.clone())).collect()
+    }
+
+    /// The secret variables, as names and values. `declared` ones are secret whatever they are called.
+    pub fn secrets<'a>(&'a self, declared: &'a [String]) -> impl Iterator<Item = (&'a [u8], &'a [u8])> {
+        let variables = self.0.iter().map(|(name, value)| (name.as_encoded_bytes(), value.as_encoded_bytes()));
+        variables.filter(|(name, value)| {
+            crate::secrets::is_secret(name, value)
+                || (!value.is_empty() && declared.iter().any(|it| it.as_bytes() == *name))
+        })
+    }
+
+    /// Writes it to a file that only its owner can read, and that survives a power cut.
+    pub fn save(&self, path: &Path) -> io::Result<()> {
+        files::write_durably(path, postcard::to_extend(self, FORMAT.to_vec()).map_err(io::Error::other)?)
+    }
+
+    pub fn load(path: &Path) -> io::Result<Self> {
+        let bytes = std::fs::read(path).at(path)?;
+        let loaded = bytes.strip_prefix(FORMAT).and_then(|bytes| postcard::from_bytes(bytes).ok());
+        loaded.ok_or_else(|| io::Error::other("not an environment that this covey can read")).at(path)
     }
 
     /// Where a shell in `cwd` would find `program`.

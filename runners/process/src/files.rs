@@ -48,7 +48,10 @@ pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> io::Result<()> {
 pub fn write_durably(path: &Path, contents: impl AsRef<[u8]>) -> io::Result<()> {
     let draft = path.with_added_extension("draft");
     let mut file = create(&draft)?;
-    file.write_all(contents.as_ref()).and_then(|()| file.sync_all()).at(&draft)?;
+    if let Err(error) = file.write_all(contents.as_ref()).and_then(|()| file.sync_all()) {
+        remove(&draft)?;
+        return Err(error).at(path);
+    }
     std::fs::rename(&draft, path).at(path)?;
     path.parent().map_or(Ok(()), |folder| File::open(folder).and_then(|it| it.sync_all()).at(folder))
 }

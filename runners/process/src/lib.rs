@@ -1,12 +1,15 @@
 //! Processes: the keeper that runs them, their capped logs, and how covey processes find each other.
 
 pub mod beacon;
+pub mod detach;
 pub mod files;
 pub mod keeper;
 pub mod log;
+pub mod python;
+pub mod secrets;
 
 mod environment;
 mod platform;
 
 pub use environment::Environment;
-pub use platform::own_executable;
+pub use platform::{boot_id, own_executable};

@@ -17,8 +17,9 @@ fn segment(log: &Path, age: &str) -> PathBuf {
     log.with_added_extension(age)
 }
 
-pub fn remove(log: &Path) -> io::Result<()> {
-    [segment(log, "old"), segment(log, "new"), log.to_owned()].iter().try_for_each(|file| files::remove(file))
+/// All the files that a log may have.
+pub fn files_of(log: &Path) -> [PathBuf; 3] {
+    [segment(log, "old"), segment(log, "new"), log.to_owned()]
 }
 
 pub(crate) struct LogWriter {
@@ -51,7 +52,10 @@ impl LogWriter {
 
     fn next_file(&mut self) -> io::Result<File> {
         if self.offset == 0 {
-            let file = files::create(&self.path)?;
+            let file = files::create(&self.path).or_else(|_| {
+                files::create_dir(self.path.parent().unwrap_or(&self.path))?;
+                files::create(&self.path)
+            })?;
             self.room = (self.cap / 2).max(1);
             return Ok(file);
         }

@@ -1,8 +1,8 @@
 //! All that differs between Linux, where a keeper sees every descendant, and other systems, where it
 //! has only the process group.
 
-pub use imp::own_executable;
-pub(crate) use imp::{adopt_orphans, end_strays, readers_gone, signal_tree};
+pub(crate) use imp::{adopt_orphans, end_strays, readers_gone, set_name, signal_tree};
+pub use imp::{boot_id, own_executable};
 
 #[cfg(target_os = "linux")]
 mod imp {
@@ -21,8 +21,17 @@ mod imp {
         Ok("/proc/self/exe".into())
     }
 
+    /// A process started through `/proc/self/exe` is otherwise listed as `exe`.
+    pub fn set_name(name: &std::ffi::CStr) -> io::Result<()> {
+        Ok(nix::sys::prctl::set_name(name)?)
+    }
+
+    /// Changes whenever the machine starts, and so whenever unsynced writes may have been lost.
+    pub fn boot_id() -> Option<String> {
+        Some(std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?.trim().to_owned())
+    }
+
     pub fn adopt_orphans() -> io::Result<()> {
-        nix::sys::prctl::set_name(c"covey-keeper")?;
         Ok(nix::sys::prctl::set_child_subreaper(true)?)
     }
 
@@ -93,6 +102,14 @@ mod imp {
 
     pub fn own_executable() -> io::Result<PathBuf> {
         std::env::current_exe()
+    }
+
+    pub fn set_name(_name: &std::ffi::CStr) -> io::Result<()> {
+        Ok(())
+    }
+
+    pub fn boot_id() -> Option<String> {
+        None
     }
 
     pub fn adopt_orphans() -> io::Result<()> {

@@ -26,4 +26,4 @@ case $COVEY_SWARM_WAVE.$COVEY_SWARM_INDEX in
 *) say "Nothing left to do" ;;
 esac
 # Long enough to be seen at work.
-sleep 0.4
+sleep 0.7

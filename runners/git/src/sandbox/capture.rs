@@ -19,6 +19,8 @@ use crate::{Error, Result};
 pub struct Captured {
     pub patch: Option<Patch>,
     pub submodule_edits: Vec<String>,
+    /// A few of the new files that ignore rules keep out of the patch.
+    pub ignored: Vec<String>,
 }
 
 /// How a sandbox differs from its manifest.
@@ -29,6 +31,8 @@ struct Difference {
     /// The contents of those that belong in a commit.
     edits: Edits,
     in_submodules: Vec<BString>,
+    ignored: Vec<String>,
+    holds_cache: bool,
     /// All that a reset would have to put right, whoever did it.
     disturbed: Vec<BString>,
 }
@@ -46,10 +50,12 @@ impl Sandbox {
     pub fn capture(&self, base: &CommitId, message: &str) -> Result<Captured> {
         let store = self.project.store()?;
         let (tree, difference) = self.work(&store)?;
+        self.note_caches(difference.holds_cache)?;
         manifest::save(&self.state_file("disturbed"), &difference.disturbed, std::iter::empty())?;
         Ok(Captured {
             patch: store.patch(store.edit(tree, &difference.edits)?, base, message)?,
             submodule_edits: difference.in_submodules.iter().map(BString::to_string).collect(),
+            ignored: difference.ignored,
         })
     }
 
@@ -108,7 +114,8 @@ impl Sandbox {
         edits.extend(work_tree.read(&to_read)?);
         // A file can be touched and still be as it was, say after `git stash` and `git stash pop`.
         edits.retain(|path, now| *now != before(path) && baseline.edits.get(path) != Some(now));
-        Ok(Difference { touched, edits, in_submodules, disturbed })
+        let ignored = touched.keys().filter(|path| ignored.contains(*path)).take(5).map(BString::to_string).collect();
+        Ok(Difference { touched, edits, in_submodules, ignored, holds_cache: found.holds_cache, disturbed })
     }
 
     fn is_carried(&self, path: &[u8]) -> bool {

@@ -59,6 +59,15 @@ impl Sandbox {
         &self.tree
     }
 
+    /// Whether a reset has ever left a cache in it, which some earlier agent may have damaged.
+    pub fn has_had_caches(&self) -> bool {
+        self.state_file("cached").exists()
+    }
+
+    fn note_caches(&self, found: bool) -> Result<()> {
+        Ok(found.then(|| covey_process::files::open(&self.state_file("cached"))).transpose().map(drop)?)
+    }
+
     fn state_file(&self, extension: &str) -> PathBuf {
         self.state.with_added_extension(extension)
     }

@@ -72,6 +72,7 @@ impl Sandbox {
         }
         let found =
             survey(&self.tree, &manifest, CacheRules { sandbox: self, store: &store, tree }, suspects.as_deref())?;
+        self.note_caches(found.holds_cache && untracked == Untracked::Remove)?;
         for path in found.litter.iter().filter(|_| untracked == Untracked::Remove) {
             files::remove(&self.tree.join(as_path(path)))?;
         }

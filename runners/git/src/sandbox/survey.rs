@@ -23,6 +23,7 @@ pub(super) struct Survey {
     pub untracked: Vec<(BString, Stamp)>,
     /// The topmost paths to remove so that only tracked files and caches are left.
     pub litter: Vec<BString>,
+    pub holds_cache: bool,
 }
 
 /// With `suspects`, which are sorted, tracked folders that hold none of them are taken to be unchanged.
@@ -38,7 +39,7 @@ pub(super) fn survey(
     let stat = covey_process::files::if_present(rustix::fs::lstat(root).map_err(Into::into)).at(root)?;
     if let Some(stat) = stat.filter(|stat| kind(stat) == FileType::Directory) {
         let name = std::ffi::CString::new(root.as_os_str().as_encoded_bytes()).map_err(std::io::Error::other)?;
-        walker.folder(enter(CWD, &name, &stat).at(root)?, 0..manifest.entries.len())?;
+        walker.found.holds_cache = walker.folder(enter(CWD, &name, &stat).at(root)?, 0..manifest.entries.len())?;
     }
     let Walker { mut found, seen, .. } = walker;
     found.stale.extend(seen.iter().enumerate().filter(|(_, seen)| !**seen).map(|(position, _)| (position, None)));

@@ -11,7 +11,7 @@ use crate::command::as_path;
 use crate::merge::Merged;
 use crate::store::{Change, GITLINK};
 use crate::transfer::WorkTree;
-use crate::{Project, Result};
+use crate::{Error, Project, Result};
 
 pub enum Applied {
     /// The files that were written or deleted: none if the work was there already.
@@ -24,7 +24,15 @@ impl Project {
     /// Applies `base..tip` to the checkout, whose `HEAD` is `head`. `own` is covey's home.
     pub fn apply(&self, head: &CommitId, base: &CommitId, tip: &CommitId, own: &Path) -> Result<Applied> {
         let (store, checkout) = (self.store()?, &self.location.checkout);
-        let working = self.working_tree(&store, head, &self.uncommitted(own)?)?;
+        let (mut uncommitted, head_tree) = (self.uncommitted(own)?, store.tree_of(head)?);
+        // `git status` is silent on a file marked `skip-worktree` or `assume-unchanged`.
+        for change in store.diff(Some(store.tree_of(base)?), store.tree_of(tip)?)? {
+            let is_file = checkout.join(as_path(&change.path)).symlink_metadata().is_ok_and(|found| !found.is_dir());
+            if is_file && store.find(head_tree, &change.path)?.is_some() {
+                uncommitted.suspect(change.path);
+            }
+        }
+        let working = self.working_tree(&store, head, &uncommitted)?;
         // As a child of `base`, so that the merge takes only the run's change, whatever `HEAD` is now.
         let ours = store.commit(working, base, "Working files\n")?;
         let changes = match self.merge(&store, checkout, &ours, tip)? {
@@ -43,12 +51,24 @@ impl Project {
             return Ok(Applied::Conflicts(blocked));
         }
 
+        changes.iter().try_for_each(|change| require_writable(&checkout.join(as_path(&change.path))))?;
+
         let written: Vec<_> = changes.iter().filter_map(|it| Some((it.path.as_bytes(), it.new?))).collect();
         WorkTree { project: self, store: &store, root: checkout, lock: None }.write(written.into_iter())?;
         for change in changes.iter().filter(|change| change.new.is_none()) {
             remove_file(checkout, as_path(&change.path))?;
         }
         Ok(Applied::Changed(changes.iter().map(|change| change.path.to_string()).collect()))
+    }
+}
+
+/// Asked of every file before the first is written, so that an apply does not stop halfway.
+fn require_writable(file: &Path) -> Result<()> {
+    match file.ancestors().skip(1).find(|folder| folder.is_dir()) {
+        Some(folder) if rustix::fs::access(folder, rustix::fs::Access::WRITE_OK).is_err() => {
+            Err(Error::ReadOnly(folder.to_owned()))
+        }
+        _ => Ok(()),
     }
 }
 

@@ -24,6 +24,11 @@ impl Project {
         self.in_repository("update-ref -d").arg(pin_name(run)).run().map(drop)
     }
 
+    /// Whether a branch named `covey` rules out every `covey/<run>`.
+    pub fn has_branch_in_the_way(&self) -> bool {
+        self.resolve("refs/heads/covey").is_ok_and(|commit| commit.is_some())
+    }
+
     /// Advances the result branch, with every object that it needs. Doing so twice is harmless.
     pub fn land(&self, run: &RunId, origin: &CommitId, task: &LandTask) -> Result<()> {
         let (branch, name) = (run.branch(), format!("refs/heads/{}", run.branch()));

@@ -21,9 +21,16 @@ pub struct Uncommitted {
     pub secrets: Vec<String>,
     /// Submodules with uncommitted edits, and untracked repositories: no commit can hold those.
     pub left_out: Vec<String>,
+    /// Files that a merge in progress has left unresolved.
+    pub conflicted: Vec<String>,
 }
 
 impl Uncommitted {
+    /// Has a file read from disk whatever git says of it.
+    pub(super) fn suspect(&mut self, path: BString) {
+        self.changes.entry(path).or_insert(true);
+    }
+
     pub fn without(mut self, paths: &[String]) -> Self {
         paths.iter().for_each(|path| _ = self.changes.remove(path.as_bytes().as_bstr()));
         self
@@ -47,7 +54,7 @@ impl Project {
             let columns: Vec<&[u8]> = line.splitn_str(columns, " ").collect();
             let path = BString::from(columns[columns.len() - 1]);
             match line[0] {
-                b'?' if self.location.checkout.join(as_path(&path)).starts_with(own) => {}
+                b'?' if self.is_within(own, &path) => {}
                 b'?' if path.ends_with(b"/") => found.left_out.push(path.to_string()),
                 b'?' if is_named_like_a_secret(&path.to_str_lossy()) => found.secrets.push(path.to_string()),
                 b'?' => drop(found.changes.insert(path, true)),
@@ -55,6 +62,7 @@ impl Project {
                     if columns[2].starts_with(b"S") && columns[2].contains(&b'M') {
                         found.left_out.push(path.to_string());
                     }
+                    found.conflicted.extend((line[0] == b'u').then(|| path.to_string()));
                     let on_disk = line[0] == b'u' || !columns[1].contains(&b'D');
                     found.changes.insert(path, on_disk);
                 }
@@ -110,11 +118,15 @@ impl Project {
         Ok(named.into_iter().filter(|path| visible.binary_search(path).is_err()).collect())
     }
 
+    /// A home that holds the whole checkout makes none of its files covey's.
+    fn is_within(&self, own: &Path, path: &[u8]) -> bool {
+        own.strip_prefix(&self.location.checkout).is_ok_and(|own| as_path(path).starts_with(own))
+    }
+
     fn list_files(&self, line: &str, own: &Path) -> Result<Vec<String>> {
         let checkout = &self.location.checkout;
         let listing = self.git.call(checkout, line).run()?;
-        let files =
-            fields(&listing).filter(|path| !path.ends_with(b"/") && !checkout.join(as_path(path)).starts_with(own));
+        let files = fields(&listing).filter(|path| !path.ends_with(b"/") && !self.is_within(own, path));
         Ok(files.map(|path| path.to_string()).collect())
     }
 }

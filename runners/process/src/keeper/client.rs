@@ -1,20 +1,16 @@
 //! The worker's side of a keeper.
 
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
-use covey_pipelines::step::Exit;
+use covey_pipelines::step::Ended;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
-use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
-use super::record::{self, Progress};
-use super::{Launch, MARK, Reply, SUBCOMMAND, frame};
+use super::{Launch, Reply, SUBCOMMAND, frame};
 use crate::beacon::{self, Beacon};
 use crate::{files, platform};
 
@@ -45,7 +41,7 @@ pub struct Keeper {
 
 impl Keeper {
     /// Runs the command unless its record says that it has been started, and returns how it ended.
-    pub async fn run(&mut self, launch: &Launch, cancel: &CancellationToken) -> io::Result<Exit> {
+    pub async fn run(&mut self, launch: &Launch, cancel: &CancellationToken) -> io::Result<Ended> {
         for _ in 0..20 {
             let idle = self.connection.take().or_else(|| self.pool.idle.lock().ok()?.pop());
             let mut connection = idle.map_or_else(|| Connection::start(&self.pool.beacons), Ok)?;
@@ -53,13 +49,13 @@ impl Keeper {
             if let Ok(reply) = connection.request(launch, cancel).await {
                 self.connection = Some(connection);
                 match reply {
-                    Reply::Ended(exit) => return Ok(exit),
+                    Reply::Ended(ended) => return Ok(ended),
                     Reply::Refused(why) => return Err(io::Error::other(why)),
                     Reply::Taken => {}
                 }
             }
-            if let Some(exit) = adopt(&launch.record, cancel).await? {
-                return Ok(exit);
+            if let Some(ended) = launch.record.adopt(cancel).await? {
+                return Ok(ended);
             }
         }
         Err(io::Error::other("every keeper died before it could start the command"))
@@ -72,37 +68,6 @@ impl Drop for Keeper {
             idle.extend(self.connection.take());
         }
     }
-}
-
-/// Waits for an execution that another keeper has. `None` if it turns out never to have started.
-pub async fn adopt(path: &Path, cancel: &CancellationToken) -> io::Result<Option<Exit>> {
-    let released = spawn_blocking({
-        let path = path.to_owned();
-        move || record::wait(&path)
-    });
-    let pass_on_cancellation = async {
-        cancel.cancelled().await;
-        loop {
-            // Repeated, since the keeper may not have written its name yet.
-            if let Ok(Progress::Started(start)) = record::read(path) {
-                beacon::ring(&start.keeper, path.as_os_str().as_bytes());
-            }
-            tokio::time::sleep(Duration::from_millis(100)).await;
-        }
-    };
-    tokio::select! {
-        released = released => released??,
-        () = pass_on_cancellation => {}
-    }
-    Ok(match record::read(path)? {
-        Progress::Unstarted => None,
-        Progress::Ended(exit) => Some(exit),
-        Progress::Started(start) => {
-            let mark = [MARK.as_bytes(), b"=", start.keeper.as_os_str().as_bytes()].concat();
-            spawn_blocking(move || platform::end_strays(&mark)).await?;
-            Some(Exit::Interrupted)
-        }
-    })
 }
 
 struct Connection {
@@ -139,7 +104,7 @@ impl Connection {
         tokio::pin!(reply);
         tokio::select! {
             reply = &mut reply => return reply,
-            () = cancel.cancelled() => beacon::ring(&self.beacon_path, launch.record.as_os_str().as_bytes()),
+            () = cancel.cancelled() => beacon::ring(&self.beacon_path, &launch.record.cancellation()),
         }
         reply.await
     }

@@ -14,9 +14,9 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub use client::{Keeper, Keepers, adopt};
-use covey_pipelines::step::Exit;
-pub use record::is_running;
+pub use client::{Keeper, Keepers};
+use covey_pipelines::step::Ended;
+pub use record::{Record, Standing};
 use serde::{Deserialize, Serialize};
 pub use serve::serve;
 
@@ -31,12 +31,13 @@ const GRACE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Launch {
-    /// The file that stands for this one execution.
-    pub record: PathBuf,
+    pub record: Record,
     pub program: OsString,
     pub args: Vec<OsString>,
     pub cwd: OsString,
     pub env: Environment,
+    /// Variables to mask in the logs, beside those whose names show them to be secret.
+    pub secrets: Vec<String>,
     /// Without a file, the command reads end of file.
     pub stdin: Option<PathBuf>,
     pub log: PathBuf,
@@ -52,7 +53,7 @@ pub struct Launch {
 
 #[derive(Debug, Serialize, Deserialize)]
 enum Reply {
-    Ended(Exit),
+    Ended(Ended),
     /// Some keeper has started it already.
     Taken,
     /// Nothing was started.

@@ -1,7 +1,7 @@
 //! The keeper's own process: requests on stdin, replies on stdout, until its worker is gone.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, PipeWriter, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -14,32 +14,21 @@ use nix::unistd::Pid;
 use signal_hook::consts::{SIGCHLD, SIGTERM};
 
 use super::ports::PortBlock;
-use super::record::OpenRecord;
 use super::watch::{Alarms, Output, watch};
 use super::{Launch, MARK, Reply, frame};
 use crate::beacon::Beacon;
 use crate::files::{self, AtPath};
 use crate::log::LogWriter;
 use crate::platform;
+use crate::secrets::Masker;
 
 /// Runs as a keeper until stdin closes.
 pub fn serve(beacon: &Path) -> io::Result<()> {
-    leave_the_worker()?;
+    crate::detach::leave_the_caller(c"covey-keeper")?;
+    platform::adopt_orphans()?;
     let mut keeper = Server::new(beacon)?;
     let served = keeper.serve();
     files::remove(beacon).and(served)
-}
-
-/// So that no terminal, pipe or lock of the worker's caller is held by a step that outlives it.
-fn leave_the_worker() -> io::Result<()> {
-    nix::unistd::setsid()?;
-    platform::adopt_orphans()?;
-    let open = files::children(Path::new("/dev/fd"))?;
-    for fd in open.iter().filter_map(|path| path.file_name()?.to_str()?.parse::<i32>().ok()).filter(|fd| *fd > 2) {
-        // One of them was the listing's own, which is closed already.
-        let _ = nix::unistd::close(fd);
-    }
-    Ok(())
 }
 
 struct Server {
@@ -80,44 +69,67 @@ impl Server {
 
     fn execute(&mut self, launch: &Launch) -> io::Result<Reply> {
         // All that can fail without the command's doing comes before the start is recorded.
-        let (mut command, mut outputs) = self.prepare(launch)?;
-        let Some(record) = OpenRecord::claim(&launch.record, &self.name, launch.sync_start)? else {
-            return Ok(Reply::Taken);
+        let port = launch.ports.then(|| self.first_port()).transpose()?;
+        let (streams, mut outputs) = Streams::open(launch)?;
+        let Some(record) = launch.record.claim(Some(&self.name))? else { return Ok(Reply::Taken) };
+        if launch.sync_start {
+            record.sync().at(&launch.record.path)?;
+        }
+        let spawn = |mut command: Command| {
+            command.args(&launch.args).current_dir(&launch.cwd).process_group(0);
+            command.env_clear().envs(launch.env.iter()).env(MARK, &self.name);
+            command.envs(port.map(|port| ("COVEY_PORT", port.to_string())));
+            streams.attach(&mut command)?.spawn()
         };
-        let spawned = command.spawn();
-        // It holds the pipes' other ends.
-        drop(command);
+        let spawned = spawn(Command::new(&launch.program)).or_else(|error| {
+            // As `execvp` does: a script without `#!` is the shell's.
+            let mut shell = Command::new("/bin/sh");
+            shell.arg(&launch.program);
+            if error.raw_os_error() == Some(nix::libc::ENOEXEC) { spawn(shell) } else { Err(error) }
+        });
+        drop(streams);
         let exit = match spawned {
-            Ok(child) => watch(Pid::from_raw(child.id() as i32), launch, outputs, &self.alarms),
+            Ok(child) => watch(Pid::from_raw(child.id() as i32), launch, &mut outputs, &self.alarms),
             Err(error) => explain_failed_start(launch, &error, outputs.last_mut().expect("stdout has a log")),
         };
-        // On a full disk the reply still carries the exit.
-        let _ = record.finish(exit);
-        Ok(Reply::Ended(exit))
+        outputs.into_iter().for_each(Output::finish);
+        Ok(Reply::Ended(record.finish(exit)))
     }
 
-    fn prepare(&mut self, launch: &Launch) -> io::Result<(Command, Vec<Output>)> {
-        let mut command = Command::new(&launch.program);
-        command.args(&launch.args).current_dir(&launch.cwd).process_group(0);
-        command.env_clear().envs(launch.env.iter()).env(MARK, &self.name);
-        if launch.ports {
-            let block = self.ports.take().map_or_else(PortBlock::claim, Ok)?;
-            command.env("COVEY_PORT", self.ports.insert(block).first.to_string());
-        }
-        command.stdin(match &launch.stdin {
-            Some(path) => File::open(path).at(path)?.into(),
-            None => Stdio::null(),
-        });
+    fn first_port(&mut self) -> io::Result<u16> {
+        let block = self.ports.take().map_or_else(PortBlock::claim, Ok)?;
+        Ok(self.ports.insert(block).first)
+    }
+}
+
+/// The command's ends of its standard streams.
+struct Streams {
+    stdin: Option<File>,
+    stdout: PipeWriter,
+    stderr: Option<PipeWriter>,
+}
+
+impl Streams {
+    fn open(launch: &Launch) -> io::Result<(Self, Vec<Output>)> {
         let mut outputs = Vec::new();
         let mut pipe_to = |log: &PathBuf| {
             let (reader, writer) = io::pipe()?;
-            outputs.push(Output::new(reader, LogWriter::new(log.clone(), launch.log_cap))?);
+            let masker = Masker::new(&launch.env, &launch.secrets);
+            outputs.push(Output::new(reader, masker, LogWriter::new(log.clone(), launch.log_cap))?);
             io::Result::Ok(writer)
         };
-        let stdout = pipe_to(&launch.log)?;
-        let stderr = launch.stderr_log.as_ref().map_or_else(|| stdout.try_clone(), pipe_to)?;
-        command.stdout(stdout).stderr(stderr);
-        Ok((command, outputs))
+        let streams = Self {
+            stdin: launch.stdin.as_ref().map(|path| File::open(path).at(path)).transpose()?,
+            stdout: pipe_to(&launch.log)?,
+            stderr: launch.stderr_log.as_ref().map(pipe_to).transpose()?,
+        };
+        Ok((streams, outputs))
+    }
+
+    fn attach<'a>(&self, command: &'a mut Command) -> io::Result<&'a mut Command> {
+        let stdin = self.stdin.as_ref().map(File::try_clone).transpose()?.map_or(Stdio::null(), Stdio::from);
+        let stderr = self.stderr.as_ref().unwrap_or(&self.stdout);
+        Ok(command.stdin(stdin).stdout(self.stdout.try_clone()?).stderr(stderr.try_clone()?))
     }
 }
 

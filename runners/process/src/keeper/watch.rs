@@ -2,7 +2,6 @@
 
 use std::io::{self, PipeReader, Read};
 use std::os::fd::AsFd;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -20,6 +19,7 @@ use super::{GRACE, Launch};
 use crate::beacon::Beacon;
 use crate::log::LogWriter;
 use crate::platform::signal_tree;
+use crate::secrets::Masker;
 
 /// How soon to kill again, for processes that were forked during the last round.
 const KILL_AGAIN: Duration = Duration::from_millis(20);
@@ -36,18 +36,23 @@ pub(super) struct Alarms {
 pub(super) struct Output {
     /// `None` after end of file.
     pipe: Option<PipeReader>,
+    masker: Masker,
     log: LogWriter,
 }
 
 impl Output {
-    pub fn new(pipe: PipeReader, log: LogWriter) -> io::Result<Self> {
+    pub fn new(pipe: PipeReader, masker: Masker, log: LogWriter) -> io::Result<Self> {
         fcntl(&pipe, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
-        Ok(Self { pipe: Some(pipe), log })
+        Ok(Self { pipe: Some(pipe), masker, log })
     }
 
     pub fn record(&mut self, bytes: &[u8]) {
         // A full disk costs the log, and must not block the command or lose its exit.
-        let _ = self.log.write(bytes);
+        let _ = self.log.write(&self.masker.feed(bytes));
+    }
+
+    pub fn finish(mut self) {
+        let _ = self.log.write(&self.masker.finish());
     }
 
     /// Copies one chunk, and says whether there was one.
@@ -64,14 +69,14 @@ impl Output {
     }
 }
 
-pub(super) fn watch(child: Pid, launch: &Launch, mut outputs: Vec<Output>, alarms: &Alarms) -> Exit {
+pub(super) fn watch(child: Pid, launch: &Launch, outputs: &mut [Output], alarms: &Alarms) -> Exit {
     let mut buffer = [0; CHUNK];
     let mut deadline = launch.timeout.map(|timeout| Instant::now() + timeout);
     // The first cause stands: a command that is told to stop and then exits with 0 did not succeed.
     let mut ending = None;
     let exit = loop {
-        wait_for_news(&outputs, alarms, deadline);
-        for output in &mut outputs {
+        wait_for_news(outputs, alarms, deadline);
+        for output in outputs.iter_mut() {
             output.copy(&mut buffer);
         }
         let _ = (&alarms.signals).read(&mut buffer);
@@ -103,7 +108,7 @@ pub(super) fn watch(child: Pid, launch: &Launch, mut outputs: Vec<Output>, alarm
         signal_tree(child, Signal::SIGKILL);
     }
     // Bounded, since a process outside the tree may have been handed the pipe.
-    for output in &mut outputs {
+    for output in outputs.iter_mut() {
         let _ = (0..32).all(|_| output.copy(&mut buffer));
     }
     exit
@@ -142,7 +147,7 @@ fn told_to_stop(launch: &Launch, alarms: &Alarms) -> Option<Exit> {
         return Some(Exit::Interrupted);
     }
     // A cancellation names its record, so one that comes late cannot hit the next command.
-    let record = launch.record.as_os_str().as_bytes();
+    let record = launch.record.cancellation();
     let messages = alarms.beacon.drain();
     messages.split(|byte| *byte == b'\n').any(|line| line == record).then_some(Exit::Cancelled)
 }

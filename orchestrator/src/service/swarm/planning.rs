@@ -8,7 +8,7 @@ use covey_pipelines::swarm::globs::Globs;
 use covey_pipelines::swarm::plan::{Reducer, Runner, SwarmPlan};
 use covey_pipelines::text::{count, list};
 
-use super::Service;
+use crate::service::Service;
 use crate::settings::Settings;
 use crate::settings::swarm_options::*;
 use crate::{Error, Result};
@@ -46,9 +46,12 @@ impl Service {
                 "give the command, or leave the option out",
             ));
         }
-        let (protect, search_space) =
-            (globs("protect", &options.protect)?, globs("search-space", &options.search_space)?);
-        let (carry, cache) = (globs("carry", &options.carry)?, globs("cache", &options.cache)?);
+        let (protect, search_space) = (
+            globs("protect", &options.protect, &location.checkout)?,
+            globs("search-space", &options.search_space, &location.checkout)?,
+        );
+        let (carry, cache) =
+            (globs("carry", &options.carry, &location.checkout)?, globs("cache", &options.cache, &location.checkout)?);
         let mut runners = self.choose_runners(options, &settings.profiles())?;
         if location.checkout.to_str().and(location.repository.to_str()).and(self.home.root().to_str()).is_none() {
             return Err(Error::bad_input(
@@ -56,6 +59,8 @@ impl Service {
                 "rename the folder",
             ));
         }
+
+        refuse_exposed_home(self.home.root(), &location.checkout)?;
 
         let project = self.open_project(location)?;
         let (checkout, own) = (&project.location.checkout, self.home.root());
@@ -102,12 +107,31 @@ impl Service {
         carried.sort();
         carried.dedup();
 
+        let python_paths = Vec::from_iter(covey_process::python::editable_folders(checkout, &self.env));
+        if !python_paths.is_empty() {
+            notes.push(
+                "your Python has this project installed in place, so PYTHONPATH puts each sandbox's copy first".into(),
+            );
+        }
+        if project.has_branch_in_the_way() {
+            notes.push(
+                "your branch `covey` is in the way of the result branch: rename it with `git branch -m covey NAME`"
+                    .into(),
+            );
+        }
+
         let mut base = origin.clone();
         if options.base.is_none() {
             let uncommitted = uncommitted.without(&carried);
             if let Some((snapshot, files)) = project.snapshot(&origin, &uncommitted)? {
                 notes.push(format!("the base includes your uncommitted changes to {}", list(&files)));
                 base = snapshot;
+            }
+            if !uncommitted.conflicted.is_empty() {
+                notes.push(format!(
+                    "a merge is in progress, and the base has its conflicts in {}",
+                    list(&uncommitted.conflicted)
+                ));
             }
             if !uncommitted.left_out.is_empty() {
                 let folders = list(&uncommitted.left_out);
@@ -143,6 +167,7 @@ impl Service {
             setup: options.setup.clone(),
             carried,
             carry,
+            python_paths,
             cache: options.cache.is_some().then_some(cache),
             protect,
             search_space,
@@ -153,6 +178,17 @@ impl Service {
         };
         Ok(Planned { plan, spec, project })
     }
+}
+
+/// Sandboxes are in the home, and tools look for code in the folders above them.
+fn refuse_exposed_home(home: &Path, checkout: &Path) -> Result<()> {
+    let mut above = home.ancestors().take_while(|folder| folder.starts_with(checkout));
+    let why = match above.find(|folder| folder.join("node_modules").is_dir()) {
+        _ if home == checkout => "is the project's own folder",
+        Some(_) => "is inside the project, where checks would load your node_modules",
+        None => return Ok(()),
+    };
+    Err(Error::bad_input(format!("covey's home {why}"), "give --home or COVEY_HOME a folder outside the project"))
 }
 
 fn max_waves(options: &SwarmOptions) -> u32 {
@@ -199,8 +235,11 @@ fn within(flag: &str, value: u32, most: u32) -> Result<u32> {
     }
 }
 
-fn globs(flag: &str, patterns: &Option<Vec<String>>) -> Result<Globs> {
-    Globs::try_from(patterns.clone().unwrap_or_default()).map_err(|error| {
+fn globs(flag: &str, patterns: &Option<Vec<String>>, checkout: &Path) -> Result<Globs> {
+    // To `.gitignore` an absolute path is one from the project's root, and would match nothing.
+    let root = format!("{}/", checkout.display());
+    let anchored = |pattern: &String| pattern.strip_prefix(&root).map_or(pattern.clone(), |rest| format!("/{rest}"));
+    Globs::try_from(patterns.iter().flatten().map(anchored).collect::<Vec<_>>()).map_err(|error| {
         Error::bad_input(format!("--{flag}: {error}"), "write it as in .gitignore, such as `src/**` or `*.lock`")
     })
 }

@@ -5,11 +5,12 @@ use std::io::Write;
 use covey_git::Project;
 use covey_git::user::Applied;
 use covey_pipelines::ids::{ChildId, CommitId, RunId};
-use covey_pipelines::run::Run;
+use covey_pipelines::swarm::SwarmRun;
 use covey_pipelines::swarm::Verdict;
 use serde::Serialize;
 
-use super::{Service, attempt_of};
+use super::attempt_of;
+use crate::service::Service;
 use crate::{Error, ErrorKind, Result};
 
 pub struct Diff {
@@ -29,8 +30,8 @@ pub struct ApplyReport {
 }
 
 /// What landed, or one attempt's own patch. The ends are equal if that is nothing.
-fn range(run: &Run, child: Option<ChildId>) -> Result<(CommitId, CommitId)> {
-    let Some(child) = child else { return Ok((run.swarm.plan.base.clone(), run.swarm.head.clone())) };
+fn range(run: &SwarmRun, child: Option<ChildId>) -> Result<(CommitId, CommitId)> {
+    let Some(child) = child else { return Ok((run.work.plan.base.clone(), run.work.head.clone())) };
     let attempt = attempt_of(run, child)?;
     if attempt.result.is_none() && attempt.judgement.is_none() {
         let hint = format!("wait for it, or have its work captured now with `covey swarm stop {}`", run.id);
@@ -49,9 +50,9 @@ impl Service {
     /// Merges the work into the files of the caller's checkout: all of it, or on a conflict none.
     pub fn apply(&self, run: Option<&str>, child: Option<ChildId>) -> Result<ApplyReport> {
         let (run, location) = (self.load(run)?, self.location()?);
-        if location.repository != run.swarm.plan.repository {
+        if location.repository != run.work.plan.repository {
             let message = format!("run {} belongs to another repository", run.id);
-            return Err(Error::bad_input(message, format!("apply it from {}", run.swarm.plan.checkout.display())));
+            return Err(Error::bad_input(message, format!("apply it from {}", run.work.plan.checkout.display())));
         }
         let (from, to) = range(&run, child)?;
         if from == to {
@@ -61,7 +62,7 @@ impl Service {
             return Err(Error::new(ErrorKind::Failed, message).hint(hint));
         }
         let unchecked =
-            child.and_then(|child| run.swarm.attempt(child)).filter(|it| it.verdict() != Some(Verdict::Accepted));
+            child.and_then(|child| run.work.attempt(child)).filter(|it| it.verdict() != Some(Verdict::Accepted));
         let warning = unchecked.map(|attempt| match &attempt.judgement {
             Some((verdict, reason)) => format!("{} was not accepted ({verdict}: {reason})", attempt.id()),
             None => format!("{} has no verdict yet", attempt.id()),

@@ -7,17 +7,19 @@ use std::time::Duration;
 use covey_agents::ReceiptFormat;
 use covey_pipelines::event::Entry;
 use covey_pipelines::ids::{ChildId, StepId};
-use covey_pipelines::run::{Run, RunState};
+use covey_pipelines::run::RunState;
 use covey_pipelines::step::StepState;
+use covey_pipelines::swarm::SwarmRun;
 use covey_pipelines::swarm::plan::Runner;
 use covey_pipelines::swarm::report::SwarmReport;
 use covey_pipelines::swarm::{Attempt, Verdict};
 use covey_process::log;
 use covey_queue::Store;
 
-use super::logs::LogSource;
-use super::{Service, no_such_run};
+use super::no_such_run;
 use crate::Result;
+use crate::service::Service;
+use crate::service::logs::LogSource;
 
 /// Enough for the last few lines of an agent's JSON.
 const ACTIVITY_READ: u64 = 32 * 1024;
@@ -25,7 +27,7 @@ const ACTIVITY_READ: u64 = 32 * 1024;
 pub struct Watch {
     pub(super) service: Service,
     store: Store,
-    run: Run,
+    run: SwarmRun,
     interrupted: bool,
     formats: OnceCell<BTreeMap<String, ReceiptFormat>>,
 }
@@ -54,18 +56,27 @@ impl Watch {
     /// Catches up, and returns what is new.
     pub fn refresh(&mut self) -> Result<Vec<Entry>> {
         let row =
-            self.store.read(|store| store.run_row(&self.run.id))?.ok_or_else(|| no_such_run(self.run.id.as_str()))?;
-        self.interrupted = self.service.with_liveness(&mut self.store, row)?.summary.state == RunState::Interrupted;
+            self.store.read(|store| store.swarm(&self.run.id))?.ok_or_else(|| no_such_run(self.run.id.as_str()))?;
+        self.interrupted = self.service.with_liveness(&mut self.store, row)?.state == RunState::Interrupted;
         Ok(self.store.read(|store| store.catch_up(&mut self.run))?)
     }
 
-    pub fn run(&self) -> &Run {
+    pub fn run(&self) -> &SwarmRun {
         &self.run
     }
 
     /// Whether more events can come without someone resuming the run.
     pub fn is_live(&self) -> bool {
         self.run.state.is_open() && !self.interrupted
+    }
+
+    /// Agents go on under their keepers when their coordinator dies.
+    pub fn has_agents_at_work(&self) -> bool {
+        let files = self.service.home.run(&self.run.id);
+        self.run
+            .work
+            .attempts()
+            .any(|attempt| attempt.result.is_none() && files.attempt(attempt.id()).record.is_running())
     }
 
     pub fn report(&self) -> SwarmReport {
@@ -78,17 +89,22 @@ impl Watch {
 
     /// The attempts of the latest wave.
     pub fn progress(&self) -> Vec<AttemptProgress> {
-        let attempts = self.run.swarm.waves.last().into_iter().flat_map(|wave| &wave.attempts);
+        let attempts = self.run.work.waves.last().into_iter().flat_map(|wave| &wave.attempts);
         attempts.map(|attempt| self.progress_of(attempt)).collect()
     }
 
     fn progress_of(&self, attempt: &Attempt) -> AttemptProgress {
         let state = |step: StepId| self.run.step(step).map(|step| step.state);
-        let has_started = || self.service.home.run(&self.run.id).attempt(attempt.id()).record.exists();
+        let record = || self.service.home.run(&self.run.id).attempt(attempt.id()).record;
+        let has_started = || record().path.exists();
         let (phase, is_active) = match (attempt.verdict(), state(attempt.step), attempt.check_step.and_then(state)) {
             (Some(verdict), ..) => (verdict.as_str(), false),
             (_, Some(StepState::Queued), _) => ("queued", false),
-            (_, Some(StepState::Running), _) => (if has_started() { "working" } else { "preparing" }, true),
+            (_, Some(StepState::Running), _) => match (has_started(), self.interrupted && !record().is_running()) {
+                (true, false) => ("working", true),
+                (true, true) => ("done", false),
+                (false, _) => ("preparing", true),
+            },
             (.., Some(StepState::Queued)) => ("waiting", false),
             (.., Some(StepState::Running)) => ("checking", true),
             _ => ("ready", false),
@@ -111,7 +127,7 @@ impl Watch {
     }
 
     pub(super) fn format_of(&self, attempt: &Attempt) -> ReceiptFormat {
-        let Runner::Profile { name, .. } = self.run.swarm.plan.runner(attempt.task.index) else {
+        let Runner::Profile { name, .. } = self.run.work.plan.runner(attempt.task.index) else {
             return ReceiptFormat::None;
         };
         let formats = self.formats.get_or_init(|| {

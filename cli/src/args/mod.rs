@@ -1,17 +1,21 @@
 //! The command line. `docs/cli.md` is generated from it.
 
+pub mod job;
+pub mod swarm;
+
 use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use covey_orchestrator::Error;
-use covey_orchestrator::service::{GcOptions, ListOptions};
-use covey_orchestrator::settings::SwarmOptions;
-use covey_pipelines::ids::ChildId;
+use covey_orchestrator::service::gc::GcOptions;
+use covey_orchestrator::service::paging::ListOptions;
 
+use self::job::{DaemonCommand, JobCommand, QueueCommand, ScheduleCommand, WorkerCommand};
+use self::swarm::SwarmCommand;
 use crate::output::{Exit, Output};
 
-/// Run swarms of coding agents, and land only work that passes your checks
+/// Run swarms of coding agents whose work is checked before it lands, and background jobs that are never lost
 #[derive(Parser)]
 #[command(name = "covey", version, max_term_width = 110, disable_help_subcommand = true)]
 #[command(
@@ -36,10 +40,25 @@ pub enum Command {
     /// Start and inspect swarms
     #[command(subcommand, after_help = "Example:\n  covey swarm status --watch")]
     Swarm(SwarmCommand),
+    /// Add jobs to the background queue, and inspect them
+    #[command(subcommand, after_help = "Example:\n  covey job add --retries 2 -- make release")]
+    Job(JobCommand),
+    /// Pause queues and set their limits
+    #[command(subcommand, after_help = "Example:\n  covey queue set gpu --slots 1")]
+    Queue(QueueCommand),
+    /// Add jobs by the clock
+    #[command(subcommand, after_help = "Example:\n  covey schedule add nightly --cron \"30 2 * * *\" -- ./backup.sh")]
+    Schedule(ScheduleCommand),
+    /// Run and list workers
+    #[command(subcommand, after_help = "Example:\n  covey worker run --slots 4 --until-idle")]
+    Worker(WorkerCommand),
+    /// Control the background process that runs jobs, schedules and detached swarms
+    #[command(subcommand, after_help = "Example:\n  covey daemon status")]
+    Daemon(DaemonCommand),
     /// List runs of every kind, and read their ledgers
     #[command(subcommand, after_help = "Example:\n  covey runs list --recency 1d")]
     Runs(RunsCommand),
-    /// Capture the work of interrupted runs, then remove idle sandboxes and old runs
+    /// Capture the work of interrupted runs, then remove idle sandboxes, old swarms and old jobs
     #[command(after_help = "Example:\n  covey gc --all --dry-run")]
     Gc(GcOptions),
 }
@@ -57,15 +76,6 @@ impl RunArg {
 }
 
 #[derive(Args)]
-pub struct AttemptArgs {
-    #[command(flatten)]
-    pub run: RunArg,
-    /// Only this attempt, such as wave-01-run-02
-    #[arg(long, value_name = "ID")]
-    pub child_id: Option<ChildId>,
-}
-
-#[derive(Args)]
 pub struct TailArgs {
     /// Only the last N lines of each log
     #[arg(short = 'n', long, value_name = "N")]
@@ -76,66 +86,11 @@ pub struct TailArgs {
 }
 
 #[derive(Subcommand)]
-pub enum SwarmCommand {
-    /// Run agents in sandboxes, and land the patches that pass on the branch covey/<run>
-    #[command(after_help = "Examples:\n  covey swarm start program.md --runs 3 --continuous --runner claude \
-                            --validate \"make test\"\n  covey swarm start --validate \"cargo test\" -- ./my-agent.sh")]
-    Start(Box<SwarmOptions>),
-    /// List this project's swarms, newest first
-    #[command(after_help = "Example:\n  covey swarm list --recency 7d")]
-    List {
-        /// Every project's swarms
-        #[arg(long)]
-        all: bool,
-        #[command(flatten)]
-        list: ListOptions,
-    },
-    /// Show a run's attempts, with their verdicts and reasons
-    #[command(after_help = "Example:\n  covey swarm status --watch")]
-    Status {
-        #[command(flatten)]
-        run: RunArg,
-        /// Follow the run until it ends
-        #[arg(long)]
-        watch: bool,
-    },
-    /// Print what the agents, the setup and the checks printed
-    #[command(after_help = "Example:\n  covey swarm logs --child-id wave-01-run-02 -n 20 -f")]
-    Logs {
-        #[command(flatten)]
-        attempt: AttemptArgs,
-        #[command(flatten)]
-        tail: TailArgs,
-        /// Print an agent's JSON as it came, not as text
-        #[arg(long)]
-        raw: bool,
-    },
-    /// Print what landed, or one attempt's work, as a patch
-    #[command(after_help = "Example:\n  covey swarm diff --child-id wave-01-run-02")]
-    Diff(AttemptArgs),
-    /// Merge what landed, or one attempt's work, into your files. On a conflict no file changes
-    #[command(after_help = "Example:\n  covey swarm apply")]
-    Apply(AttemptArgs),
-    /// Cancel a run's attempts and keep their work
-    #[command(after_help = "Example:\n  covey swarm stop --cleanup")]
-    Stop {
-        #[command(flatten)]
-        run: RunArg,
-        /// Then remove the run's sandboxes
-        #[arg(long)]
-        cleanup: bool,
-    },
-    /// Go on with a run that was stopped or interrupted
-    #[command(after_help = "Example:\n  covey swarm resume")]
-    Resume(RunArg),
-}
-
-#[derive(Subcommand)]
 pub enum RunsCommand {
     /// List the runs of all projects, newest first
     #[command(after_help = "Example:\n  covey runs list --after 2027-01-01")]
     List(ListOptions),
-    /// Print a run's ledger, oldest first
+    /// Print the ledger of a swarm or a job, oldest first
     #[command(after_help = "Example:\n  covey runs events --limit 500 --json")]
     Events {
         #[command(flatten)]

@@ -8,7 +8,7 @@ use covey_git::Project;
 use covey_pipelines::ids::CommitId;
 use covey_pipelines::swarm::plan::Runner;
 
-use super::Service;
+use crate::service::Service;
 use crate::settings::SwarmOptions;
 use crate::{Error, Result};
 

@@ -1,0 +1,189 @@
+//! The arguments of the commands around the queue.
+
+use std::path::PathBuf;
+
+use clap::Subcommand;
+use covey_orchestrator::service::job::{JobListOptions, JobOptions};
+use covey_orchestrator::service::paging::{PageOptions, parse_time};
+use covey_orchestrator::service::queues::QueueLimits;
+use covey_orchestrator::service::schedules::ScheduleOptions;
+use covey_orchestrator::service::workers::WorkerOptions;
+use covey_pipelines::ids::Name;
+use covey_pipelines::units::Timestamp;
+
+use super::TailArgs;
+
+#[derive(Subcommand)]
+pub enum JobCommand {
+    /// Add a job, or a batch of them, and print their ids. Starts the daemon if no worker is alive
+    #[command(after_help = "Examples:\n  covey job add --retries 2 --timeout 10m -- make release\n  \
+                            covey job add --wait --lock gpu --shell 'python train.py > train.log'\n  \
+                            ls *.wav | sed 's/^/flac /' | covey job add --batch -")]
+    Add {
+        /// A file with one shell command or one JSON object a line, or `-` for stdin
+        #[arg(long, value_name = "FILE", group = "work")]
+        batch: Option<PathBuf>,
+        /// Print the log as it comes, and exit 1 unless every job succeeds
+        #[arg(long)]
+        wait: bool,
+        #[command(flatten)]
+        options: Box<JobOptions>,
+    },
+    /// List jobs, newest first
+    #[command(after_help = "Example:\n  covey job list --state failed --recency 1d")]
+    List(JobListOptions),
+    /// Show a job and its attempts, and why it is not starting
+    #[command(after_help = "Example:\n  covey job show 12")]
+    Show {
+        /// The job
+        id: String,
+    },
+    /// Print what a job printed
+    #[command(after_help = "Example:\n  covey job logs 12 -n 20 -f")]
+    Logs {
+        /// The job
+        id: String,
+        /// This attempt, from 1 [default: the latest]
+        #[arg(long, value_name = "N")]
+        attempt: Option<u32>,
+        #[command(flatten)]
+        tail: TailArgs,
+    },
+    /// Wait for jobs to end, and exit 1 unless all succeeded
+    #[command(after_help = "Example:\n  covey job wait 12 13")]
+    Wait {
+        /// The jobs [default: all that are queued or running now]
+        #[arg(value_name = "ID")]
+        ids: Vec<String>,
+    },
+    /// Cancel jobs. A running one gets TERM, and KILL after 5 s
+    #[command(after_help = "Example:\n  covey job cancel 12")]
+    Cancel {
+        /// The jobs
+        #[arg(value_name = "ID", required = true)]
+        ids: Vec<String>,
+    },
+    /// Queue jobs that did not succeed again, with your present environment
+    #[command(after_help = "Example:\n  covey job retry --failed")]
+    Retry {
+        /// The jobs
+        #[arg(value_name = "ID", required_unless_present = "failed")]
+        ids: Vec<String>,
+        /// Every job that failed, timed out or was interrupted
+        #[arg(long, conflicts_with = "ids")]
+        failed: bool,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct WhichQueues {
+    /// The queue [default: default]
+    queue: Option<Name>,
+    /// Every queue
+    #[arg(long, conflicts_with = "queue")]
+    all: bool,
+}
+
+impl WhichQueues {
+    /// `None` means all.
+    pub fn get(self) -> Option<Name> {
+        (!self.all).then(|| self.queue.unwrap_or_else(Name::default_queue))
+    }
+}
+
+#[derive(Subcommand)]
+pub enum QueueCommand {
+    /// List the queues with their limits and counts
+    #[command(after_help = "Example:\n  covey queue list")]
+    List(PageOptions),
+    /// Start no more of a queue's jobs. Running ones go on
+    #[command(after_help = "Example:\n  covey queue pause --all")]
+    Pause(WhichQueues),
+    /// Let a paused queue's jobs start again
+    #[command(after_help = "Example:\n  covey queue resume gpu")]
+    Resume(WhichQueues),
+    /// Set a queue's limits, which hold across all workers
+    #[command(after_help = "Example:\n  covey queue set api --slots 4 --rate 60/m")]
+    Set {
+        /// The queue, which need not exist yet
+        queue: Name,
+        #[command(flatten)]
+        limits: QueueLimits,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum ScheduleCommand {
+    /// Add a job at set times. It keeps only PATH, HOME and --env of your environment
+    #[command(
+        after_help = "Example:\n  covey schedule add nightly --cron \"30 2 * * *\" --tz Europe/Berlin -- ./backup.sh"
+    )]
+    Add(Box<ScheduleOptions>),
+    /// List the schedules
+    #[command(after_help = "Example:\n  covey schedule list")]
+    List(PageOptions),
+    /// Print the next times of a schedule
+    #[command(after_help = "Example:\n  covey schedule next nightly -n 3")]
+    Next {
+        /// The schedule
+        name: Name,
+        /// Count from after this time [default: now]
+        #[arg(long, value_name = "TIME", value_parser = parse_time)]
+        from: Option<Timestamp>,
+        /// How many, up to 1000
+        #[arg(short = 'n', long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..=1000))]
+        count: u32,
+    },
+    /// Stop a schedule from firing
+    #[command(after_help = "Example:\n  covey schedule pause nightly")]
+    Pause {
+        /// The schedule
+        name: Name,
+    },
+    /// Let a paused schedule fire again, from its next time on
+    #[command(after_help = "Example:\n  covey schedule resume nightly")]
+    Resume {
+        /// The schedule
+        name: Name,
+    },
+    /// Remove a schedule. Its jobs stay
+    #[command(after_help = "Example:\n  covey schedule remove nightly")]
+    Remove {
+        /// The schedule
+        name: Name,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum WorkerCommand {
+    /// Run jobs here. The first signal lets the running ones finish, and a second cancels them
+    #[command(after_help = "Example:\n  covey worker run --slots 4 --queue builds --until-idle")]
+    Run(WorkerOptions),
+    /// List the living workers and what each is running
+    #[command(after_help = "Example:\n  covey worker list")]
+    List(PageOptions),
+}
+
+#[derive(Subcommand)]
+pub enum DaemonCommand {
+    /// Be the daemon, in the foreground. On a signal it exits, and its steps go on for the next one
+    #[command(after_help = "Example:\n  covey daemon run")]
+    Run {
+        #[arg(long, hide = true)]
+        detached: bool,
+        #[arg(long, hide = true)]
+        on_demand: bool,
+    },
+    /// Start the daemon in the background, to stay until it is stopped
+    #[command(after_help = "Example:\n  covey daemon start")]
+    Start,
+    /// Stop the daemon. Its running steps go on, for the next worker to adopt
+    #[command(after_help = "Example:\n  covey daemon stop")]
+    Stop,
+    /// Replace the daemon with a new one, which reads the settings again. No step is interrupted
+    #[command(after_help = "Example:\n  covey daemon restart")]
+    Restart,
+    /// Say whether the daemon is running
+    #[command(after_help = "Example:\n  covey daemon status --json")]
+    Status,
+}

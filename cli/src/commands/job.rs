@@ -1,0 +1,175 @@
+//! `covey job`.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use covey_orchestrator::service::Service;
+use covey_orchestrator::service::job::{JobOptions, JobWaiter, Submitted};
+use covey_orchestrator::service::logs::LogFollower;
+use covey_orchestrator::{Error, Result};
+use covey_pipelines::ids::JobId;
+use covey_pipelines::job::report::JobReport;
+use covey_pipelines::step::StepState;
+use covey_pipelines::text::count;
+use serde::Serialize;
+
+use crate::args::TailArgs;
+use crate::args::job::JobCommand;
+use crate::output::{self, Exit, Output};
+use crate::view;
+use crate::view::safe::safe;
+
+#[derive(Serialize)]
+struct Ids {
+    ids: Vec<JobId>,
+}
+
+/// Text that is no id names no job.
+fn id(text: &str) -> Result<JobId> {
+    text.parse().map_err(|_| Error::not_found(format!("there is no job `{text}`"), "`covey job list` shows the jobs"))
+}
+
+fn ids(texts: &[String]) -> Result<Vec<JobId>> {
+    texts.iter().map(|text| id(text)).collect()
+}
+
+pub fn run(command: JobCommand, service: &Service, output: &Output) -> Result<Exit> {
+    let changed = |verb: &str, ids: Vec<JobId>| {
+        let text = format!("{verb} {}.\n", count(ids.len(), "job"));
+        output.result(Exit::DONE, &Ids { ids }, || text)
+    };
+    match command {
+        JobCommand::Add { batch, wait, options } => add(service, output, batch.as_deref(), wait, &options),
+        JobCommand::List(options) => output.page(&service.jobs(&options)?, view::job::list),
+        JobCommand::Show { id: job } => {
+            let job = service.job(id(&job)?)?;
+            output.result(Exit::DONE, &job, || view::job::details(&job))
+        }
+        JobCommand::Logs { id: job, attempt, tail } => logs(service, output, id(&job)?, attempt, &tail),
+        JobCommand::Wait { ids: jobs } => {
+            let (exit, jobs) = wait(service, output, &ids(&jobs)?, None)?;
+            output.result(exit, &jobs.reports, || jobs.summary())
+        }
+        JobCommand::Cancel { ids: jobs } => changed("Cancelled", service.cancel_jobs(&ids(&jobs)?)?),
+        JobCommand::Retry { ids: jobs, .. } => changed("Queued", service.retry_jobs(&ids(&jobs)?)?),
+    }
+}
+
+fn add(service: &Service, output: &Output, batch: Option<&Path>, waits: bool, options: &JobOptions) -> Result<Exit> {
+    let submitted = match batch {
+        None => service.add_job(options)?,
+        Some(path) if path == Path::new("-") => service.add_batch(options, io::stdin())?,
+        Some(path) => {
+            let unreadable = |error| {
+                Error::bad_input(format!("cannot read {}: {error}", path.display()), "give a file, or `-` for stdin")
+            };
+            service.add_batch(options, std::fs::File::open(path).map_err(unreadable)?)?
+        }
+    };
+    if !output.json {
+        if !submitted.existing.is_empty() {
+            output::progress(&format!("The key found {} there already.", count(submitted.existing.len(), "job")));
+        }
+        if let Some(reason) = &submitted.waiting_on {
+            output::progress(&format!("Job {} is waiting: {}", submitted.ids[0], safe(reason)));
+        }
+    }
+    if !waits {
+        return output.result(Exit::DONE, &submitted, || submitted.ids.iter().map(|id| format!("{id}\n")).collect());
+    }
+
+    #[derive(Serialize)]
+    struct Awaited<'a> {
+        #[serde(flatten)]
+        submitted: &'a Submitted,
+        jobs: &'a [JobReport],
+    }
+    let mut stdout = (!output.json).then(output::passthrough);
+    let (exit, jobs) = wait(service, output, &submitted.ids, stdout.as_mut().map(|it| it as &mut dyn Write))?;
+    drop(stdout);
+    if !output.json && exit != Exit::DONE {
+        output::progress(jobs.summary().trim_end());
+    }
+    output.result(exit, &Awaited { submitted: &submitted, jobs: &jobs.reports }, String::new)
+}
+
+struct Ended {
+    /// All of them for JSON, and for people only those that did not succeed.
+    reports: Vec<JobReport>,
+    total: usize,
+}
+
+impl Ended {
+    fn summary(&self) -> String {
+        view::job::outcomes(&self.reports, self.total)
+    }
+}
+
+/// With `log`, each job's output is written there in the order of the jobs.
+fn wait(service: &Service, output: &Output, ids: &[JobId], mut log: Option<&mut dyn Write>) -> Result<(Exit, Ended)> {
+    let (mut waiter, ids) = service.wait_for(ids)?;
+    let (mut ended, mut all_succeeded) = (Ended { reports: Vec::new(), total: ids.len() }, true);
+    for id in ids {
+        let mut follower = LogFollower::new(None, true);
+        let job = waiter.until_ended(id, |waiter, job| {
+            match log.as_mut().map(|log| copy_logs(waiter, &mut follower, id, 1..=job.attempts, log)) {
+                // Nobody reads the log any more, and the exit code must still be the job's.
+                Some(Err(error)) if error.kind == covey_orchestrator::ErrorKind::ClosedPipe => log = None,
+                Some(copied) => copied?,
+                None => {}
+            }
+            Ok(())
+        })?;
+        all_succeeded &= job.state == StepState::Succeeded;
+        ended.reports.extend((output.json || job.state != StepState::Succeeded).then_some(job));
+    }
+    Ok((Exit::of(all_succeeded), ended))
+}
+
+fn copy_logs(
+    waiter: &JobWaiter,
+    follower: &mut LogFollower,
+    id: JobId,
+    attempts: std::ops::RangeInclusive<u32>,
+    out: &mut dyn Write,
+) -> Result<()> {
+    for attempt in attempts {
+        follower.unread(&waiter.log(id, attempt), false)?.map(|unread| unread.write_to(out)).transpose()?;
+    }
+    follower.end_round();
+    Ok(out.flush()?)
+}
+
+fn logs(service: &Service, output: &Output, id: JobId, chosen: Option<u32>, tail: &TailArgs) -> Result<Exit> {
+    let (mut waiter, mut follower) = (service.job_reader()?, LogFollower::new(tail.lines, true));
+    let latest = waiter.report(id)?.attempts;
+    if let Some(attempt) = chosen.filter(|attempt| !(1..=latest).contains(attempt)) {
+        return Err(Error::not_found(
+            format!("job {id} has no attempt {attempt}"),
+            format!("`covey job show {id}` lists its attempts"),
+        ));
+    }
+    let first = chosen.unwrap_or(latest.max(1));
+    if output.json {
+        #[derive(Serialize)]
+        struct Text {
+            id: JobId,
+            attempt: Option<u32>,
+            text: String,
+        }
+        let mut bytes = Vec::new();
+        copy_logs(&waiter, &mut follower, id, first..=first, &mut bytes)?;
+        let text =
+            Text { id, attempt: (latest > 0).then_some(first), text: String::from_utf8_lossy(&bytes).into_owned() };
+        return output.result(Exit::DONE, &text, String::new);
+    }
+    let mut stdout = output::passthrough();
+    if tail.follow && first >= latest {
+        waiter.until_ended(id, |waiter, job| {
+            copy_logs(waiter, &mut follower, id, first..=chosen.unwrap_or(job.attempts), &mut stdout)
+        })?;
+    } else {
+        copy_logs(&waiter, &mut follower, id, first..=first, &mut stdout)?;
+    }
+    Ok(Exit::DONE)
+}

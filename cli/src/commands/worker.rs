@@ -1,0 +1,63 @@
+//! `covey worker` and `covey daemon`.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use covey_orchestrator::Result;
+use covey_orchestrator::service::Service;
+use covey_orchestrator::service::workers::{DaemonStatus, Enrolled};
+use covey_pipelines::text::count;
+
+use crate::args::job::{DaemonCommand, WorkerCommand};
+use crate::output::{self, Exit, Output};
+use crate::view;
+
+pub fn worker(command: WorkerCommand, service: &Service, output: &Output) -> Result<Exit> {
+    match command {
+        WorkerCommand::Run(options) => {
+            let worker = service.enrol_worker(&options, Arc::new(output::warn))?;
+            if !output.json && !options.until_idle {
+                output::progress("Taking jobs. Ctrl-C lets the running ones finish, and a second Ctrl-C cancels them.");
+            }
+            work(worker, output)
+        }
+        WorkerCommand::List(page) => output.page(&service.workers(&page)?, view::job::workers),
+    }
+}
+
+pub fn daemon(command: DaemonCommand, service: &Service, output: &Output) -> Result<Exit> {
+    let show = |status: DaemonStatus| output.result(Exit::DONE, &status, || view::job::daemon(&status));
+    match command {
+        DaemonCommand::Run { detached, on_demand } => {
+            let daemon = service.enrol_daemon(
+                on_demand,
+                Arc::new(|message: &str| output::warn(&format!("{}: {message}", covey_orchestrator::now()))),
+            )?;
+            if detached {
+                // Whoever started it is waiting for this line.
+                let _ = writeln!(std::io::stdout(), "up");
+            } else if !output.json {
+                output::progress("The daemon is running.");
+            }
+            work(daemon, output)
+        }
+        DaemonCommand::Start => show(service.start_daemon()?),
+        DaemonCommand::Restart => show(service.stop_daemon().and_then(|_| service.start_daemon())?),
+        DaemonCommand::Status => show(service.daemon_status()?),
+        DaemonCommand::Stop => {
+            let text = if service.stop_daemon()? {
+                "Stopped the daemon. Steps that were running go on.\n"
+            } else {
+                "The daemon was not running.\n"
+            };
+            output.result(Exit::DONE, &service.daemon_status()?, || text.into())
+        }
+    }
+}
+
+fn work(worker: Enrolled, output: &Output) -> Result<Exit> {
+    let done = worker.drive()?;
+    output.result(done.signal.map_or(Exit::DONE, Exit::from), &done, || {
+        format!("{} ended here.\n", count(done.jobs_ended as usize, "job"))
+    })
+}

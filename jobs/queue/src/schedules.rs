@@ -1,0 +1,62 @@
+//! Schedules, and when covey's own housekeeping last ran.
+
+use covey_pipelines::ids::{EnvId, Name};
+use covey_pipelines::job::schedule::Schedule;
+use covey_pipelines::units::Timestamp;
+use rusqlite::{Row, params};
+
+use crate::columns::Json;
+use crate::{Reader, Result, Writer};
+
+fn schedule(row: &Row) -> rusqlite::Result<Schedule> {
+    Ok(row.get::<_, Json<_>>(0)?.0)
+}
+
+impl Reader<'_> {
+    /// By name.
+    pub fn schedules(&self) -> Result<Vec<Schedule>> {
+        self.all("SELECT schedule FROM schedules ORDER BY name", [], schedule)
+    }
+
+    pub fn schedule(&self, name: &Name) -> Result<Option<Schedule>> {
+        self.one("SELECT schedule FROM schedules WHERE name = ?1", [name.as_str()], schedule)
+    }
+
+    pub fn schedules_due(&self, now: Timestamp) -> Result<Vec<Schedule>> {
+        self.all("SELECT schedule FROM schedules WHERE next_at <= ?1 ORDER BY next_at", [now.0], schedule)
+    }
+
+    /// `None` if no schedule is going to fire.
+    pub fn next_firing(&self) -> Result<Option<Timestamp>> {
+        let next = self.one("SELECT min(next_at) FROM schedules WHERE next_at IS NOT NULL", [], |row| row.get(0))?;
+        Ok(next.flatten().map(Timestamp))
+    }
+
+    /// At first, when the store was made.
+    pub fn last_housekeeping(&self) -> Result<Timestamp> {
+        Ok(Timestamp(self.one("SELECT last_at FROM housekeeping", [], |row| row.get(0))?.unwrap_or(0)))
+    }
+}
+
+impl Writer<'_> {
+    /// Adds a schedule, or replaces the one of its name.
+    pub fn put_schedule(&self, schedule: &Schedule) -> Result<()> {
+        self.remove_schedule(&schedule.name)?;
+        let sql = "INSERT INTO schedules (name, next_at, env, schedule) VALUES (?1, ?2, ?3, ?4)";
+        let next_at = schedule.next_at.map(|time| time.0);
+        self.run(sql, params![schedule.name.as_str(), next_at, schedule.env.as_str(), Json(schedule)])?;
+        self.add_users(&schedule.env, 1)
+    }
+
+    /// Says whether there was one.
+    pub fn remove_schedule(&self, name: &Name) -> Result<bool> {
+        let env = self.one("DELETE FROM schedules WHERE name = ?1 RETURNING env", [name.as_str()], |row| {
+            row.get::<_, String>(0)
+        })?;
+        env.map(|env| self.add_users(&EnvId::new(env), -1)).transpose().map(|found| found.is_some())
+    }
+
+    pub fn set_last_housekeeping(&self, now: Timestamp) -> Result<()> {
+        self.run("UPDATE housekeeping SET last_at = ?1", [now.0]).map(drop)
+    }
+}

@@ -1,0 +1,95 @@
+//! Writing to the store, along with the environment files that its rows refer to.
+
+use std::cell::RefCell;
+
+use covey_actors::home::Home;
+use covey_pipelines::ids::EnvId;
+use covey_process::{Environment, beacon, files};
+use covey_queue::{Reader, Store, Writer};
+
+use crate::Result;
+
+pub(crate) struct Desk {
+    home: Home,
+    store: Store,
+}
+
+/// A write transaction. Environment files are made only inside one, so its holder can tell a file that
+/// nothing uses from one that is about to be used.
+pub(crate) struct Transaction<'a> {
+    store: &'a Writer<'a>,
+    home: &'a Home,
+    saved: &'a RefCell<Vec<EnvId>>,
+}
+
+impl Desk {
+    pub fn open(home: &Home) -> Result<Self> {
+        home.create()?;
+        Ok(Self { home: home.clone(), store: Store::open(&home.store())? })
+    }
+
+    pub fn read<T>(&mut self, look: impl FnOnce(&Reader) -> Result<T>) -> Result<T> {
+        self.store.read(look)
+    }
+
+    pub fn write<T>(&mut self, change: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
+        let (home, saved, mut unused) = (&self.home, RefCell::new(Vec::new()), Vec::new());
+        let mut is_committing = false;
+        let written = self.store.write(|store| {
+            let value = change(&Transaction { store, home, saved: &saved })?;
+            unused = store.release_environments()?;
+            for env in saved.borrow().iter() {
+                unused.extend((!store.is_in_use(env)?).then(|| env.clone()));
+            }
+            is_committing = true;
+            Ok(value)
+        });
+        if written.is_err() {
+            // A commit that fails may still have taken effect.
+            let mut is_used =
+                |env: &EnvId| is_committing && self.store.read(|store| store.is_in_use(env)).unwrap_or(true);
+            unused = saved.take().into_iter().filter(|env| !is_used(env)).collect();
+        }
+        for env in &unused {
+            // The change stands. A file that is left here is swept up when a worker next starts.
+            let _ = files::remove(&home.environment(env));
+        }
+        written
+    }
+
+    /// Like `write`, and then wakes every worker.
+    pub fn announce<T>(&mut self, change: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
+        let (value, workers) = self.write(|store| Ok((change(store)?, store.workers()?)))?;
+        workers.iter().for_each(|worker| beacon::ring(&self.home.beacon(&worker.id), b""));
+        Ok(value)
+    }
+}
+
+impl Transaction<'_> {
+    /// The file is removed again unless this transaction gives it a user.
+    pub fn save_environment(&self, env: &Environment) -> Result<EnvId> {
+        let id = EnvId::new(format!("{:016x}", fastrand::u64(..)));
+        self.saved.borrow_mut().push(id.clone());
+        env.save(&self.home.environment(&id))?;
+        Ok(id)
+    }
+
+    /// Removes the files that a crash left without a user.
+    pub fn sweep_environments(&self) -> Result<()> {
+        for path in files::children(&self.home.environments())? {
+            let id = EnvId::new(path.file_name().unwrap_or_default().to_string_lossy());
+            if !self.is_in_use(&id)? && !self.saved.borrow().contains(&id) {
+                files::remove(&path)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<'a> std::ops::Deref for Transaction<'a> {
+    type Target = Writer<'a>;
+
+    fn deref(&self) -> &Writer<'a> {
+        self.store
+    }
+}

@@ -1,0 +1,64 @@
+//! The part of a turn that adds jobs by the clock: the user's schedules, and covey's own housekeeping.
+
+use std::sync::Arc;
+
+use covey_pipelines::ids::Name;
+use covey_pipelines::job::command::{Builtin, JobCommand};
+use covey_pipelines::job::plan::JobPlan;
+use covey_pipelines::job::schedule::Schedule;
+use covey_pipelines::step::StepState;
+use covey_queue::WorkerKind;
+
+use super::turn::{Scene, Turn};
+use crate::Result;
+use crate::cron::Calendar;
+use crate::settings::background_environment;
+
+pub(super) fn fire(scene: &Scene, turn: &mut Turn) -> Result<()> {
+    if !scene.takes_anything() {
+        return Ok(());
+    }
+    if scene.shared.duty.kind == WorkerKind::Daemon {
+        for schedule in scene.store.schedules_due(scene.now)? {
+            fire_schedule(scene, schedule)?;
+            turn.has_news = true;
+        }
+        turn.wake_by(scene.store.next_firing()?);
+    }
+    keep_house(scene, turn)
+}
+
+fn fire_schedule(scene: &Scene, mut schedule: Schedule) -> Result<()> {
+    let last_state = schedule.last_job.map(|job| scene.store.job_state(job)).transpose()?.flatten();
+    if schedule.overlap || !last_state.is_some_and(StepState::is_open) {
+        let added = scene.store.add_jobs(scene.now, [(schedule.plan.clone(), &schedule.env)])?;
+        schedule.last_job = added.first().map(|added| added.id);
+    }
+    // Counted from now, so all the times that were missed have fired as one.
+    schedule.next_at = match Calendar::new(&schedule.cron, schedule.zone.as_deref()) {
+        Ok(calendar) => calendar.next(scene.now),
+        Err(error) => {
+            (scene.shared.notify)(&format!("the schedule {} is paused: {error}", schedule.name));
+            schedule.paused = true;
+            None
+        }
+    };
+    Ok(scene.store.put_schedule(&schedule)?)
+}
+
+fn keep_house(scene: &Scene, turn: &mut Turn) -> Result<()> {
+    let (store, interval) = (scene.store, scene.shared.settings.gc_interval().0);
+    let due_at = store.last_housekeeping()?.plus(interval);
+    turn.wake_by(Some(if due_at > scene.now { due_at } else { scene.now.plus(interval) }));
+    if due_at > scene.now {
+        return Ok(());
+    }
+    store.set_last_housekeeping(scene.now)?;
+    let queue = Name::housekeeping();
+    if store.counts()?.get(&queue).is_none_or(|counts| counts[&StepState::Queued] + counts[&StepState::Running] == 0) {
+        let plan = JobPlan { queue, ..JobPlan::new(JobCommand::Builtin(Builtin::Gc), "/".into()) };
+        let env = store.save_environment(&background_environment(&scene.shared.env))?;
+        store.add_jobs(scene.now, [(Arc::new(plan), &env)])?;
+    }
+    Ok(())
+}

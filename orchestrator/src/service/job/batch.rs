@@ -1,0 +1,74 @@
+//! Batches: one shell command a line, or one JSON object of options a line.
+
+use std::io::Read;
+
+use super::JobOptions;
+use crate::{Error, Result};
+
+const LARGEST: u64 = 1 << 30;
+const MOST_JOBS: usize = 1_000_000;
+
+pub(super) struct Batch(String);
+
+impl Batch {
+    pub fn read(source: impl Read) -> Result<Self> {
+        let mut bytes = Vec::new();
+        let read = source.take(LARGEST + 1).read_to_end(&mut bytes);
+        read.map_err(|error| {
+            Error::bad_input(format!("the batch cannot be read: {error}"), "give a file, or `-` for stdin")
+        })?;
+        let too_large =
+            |limit: &str| Error::bad_input(format!("the batch is over the limit of {limit}"), "add it in parts");
+        if bytes.len() as u64 > LARGEST {
+            return Err(too_large("1 GiB"));
+        }
+        let batch = String::from_utf8(bytes).map(Self).map_err(|error| {
+            let line =
+                1 + error.as_bytes()[..error.utf8_error().valid_up_to()].iter().filter(|byte| **byte == b'\n').count();
+            at_line(line, Error::bad_input("it is not UTF-8 text", "save the batch as UTF-8"))
+        })?;
+        match batch.lines().count() {
+            0 => Err(Error::bad_input("the batch is empty", "write one command a line")),
+            1..=MOST_JOBS => Ok(batch),
+            _ => Err(too_large("1,000,000 jobs")),
+        }
+    }
+
+    /// The lines that are jobs, with their numbers.
+    fn lines(&self) -> impl Iterator<Item = (usize, &str)> {
+        let lines = (1..).zip(self.0.lines().map(|line| line.trim_start_matches('\u{feff}').trim_start()));
+        lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
+    }
+
+    /// Each job's line number and options. A key among the flags becomes one key for each job.
+    pub fn jobs(&self, flags: &JobOptions) -> impl Iterator<Item = (usize, Result<JobOptions>)> {
+        self.lines().zip(1..).map(|((number, line), ordinal): (_, usize)| {
+            let options = parse(line).map(|mut options| {
+                options.key = options.key.or_else(|| flags.key.as_ref().map(|key| format!("{key}#{ordinal}")));
+                options.over(flags)
+            });
+            (number, options)
+        })
+    }
+}
+
+fn parse(line: &str) -> Result<JobOptions> {
+    if line.trim_end_matches('\r').contains('\r') {
+        return Err(Error::bad_input("it holds a carriage return", "save the batch with LF or CRLF line endings"));
+    }
+    // `{ a; b; }` is the shell's.
+    let is_json = line
+        .strip_prefix('{')
+        .is_some_and(|rest| !rest.starts_with([' ', '\t']) || rest.trim_start().starts_with(['"', '}']));
+    if !is_json {
+        return Ok(JobOptions { shell: Some(line.trim_end_matches('\r').to_owned()), ..JobOptions::default() });
+    }
+    serde_json::from_str(line).map_err(|error| {
+        let message = error.to_string().replace(" at line 1 column", " at column");
+        Error::bad_input(message, r#"write an object such as {"shell": "make", "retries": 2}"#)
+    })
+}
+
+pub(super) fn at_line(number: usize, error: Error) -> Error {
+    Error { message: format!("line {number} of the batch: {}; nothing was added", error.message), ..error }
+}

@@ -1,0 +1,167 @@
+//! Schedules. The daemon fires them.
+
+use std::sync::Arc;
+
+use covey_pipelines::ids::{JobId, Name};
+use covey_pipelines::job::schedule::Schedule;
+use covey_pipelines::units::Timestamp;
+use covey_process::Environment;
+use covey_queue::Reader;
+use serde::Serialize;
+
+use super::Service;
+use super::job::{JobOptions, Planner, with_secrets};
+use super::paging::{Page, PageOptions};
+use crate::cron::Calendar;
+use crate::{Error, Result};
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct ScheduleOptions {
+    /// What to call it
+    pub name: Name,
+    /// Minute, hour, day, month and weekday, or @hourly, @daily and so on. A sixth field in front is seconds
+    #[arg(long, value_name = "EXPR")]
+    pub cron: String,
+    /// A time zone such as Europe/Berlin [default: this machine's]
+    #[arg(long, value_name = "ZONE")]
+    pub tz: Option<String>,
+    /// Fire even while its last job has not ended
+    #[arg(long)]
+    pub overlap: bool,
+    #[command(flatten, next_help_heading = "The job")]
+    pub job: JobOptions,
+}
+
+#[derive(Serialize)]
+pub struct ScheduleReport {
+    pub name: Name,
+    pub cron: String,
+    pub tz: Option<String>,
+    pub paused: bool,
+    pub overlap: bool,
+    /// In its own zone.
+    pub next: Option<String>,
+    pub last_job: Option<JobId>,
+    pub command: String,
+    pub queue: Name,
+    /// Why it is not going to fire, if it should and will not.
+    pub waiting_on: Option<String>,
+}
+
+fn calendar(schedule: &Schedule) -> Result<Calendar> {
+    Calendar::new(&schedule.cron, schedule.zone.as_deref())
+}
+
+fn find(store: &Reader, name: &Name) -> Result<Schedule> {
+    let missing =
+        || Error::not_found(format!("there is no schedule `{name}`"), "`covey schedule list` shows the schedules");
+    store.schedule(name)?.ok_or_else(missing)
+}
+
+impl Service {
+    pub fn add_schedule(&self, options: &ScheduleOptions) -> Result<ScheduleReport> {
+        let (name, job, settings) = (&options.name, &options.job, self.settings()?);
+        let given = [
+            ("needs", !job.needs.is_empty()),
+            ("at", job.at.is_some()),
+            ("in", job.delay.is_some()),
+            ("key", job.key.is_some()),
+        ];
+        if let Some((flag, _)) = given.iter().find(|(_, is_given)| *is_given) {
+            return Err(Error::bad_input(
+                format!("--{flag} is for a job that runs once"),
+                "leave it out of a schedule",
+            ));
+        }
+        let calendar = Calendar::new(&options.cron, options.tz.as_deref())?;
+        let never = || Error::bad_input(format!("`{}` never fires", options.cron), "check its day and month");
+        let next_at = calendar.next(crate::now()).ok_or_else(never)?;
+        let (mut plan, own_secrets) = Planner::new(&self.env, &self.cwd).plan(job.clone())?;
+        plan.schedule = Some(name.clone());
+        // It lives for good, so it keeps no more than it was told to.
+        let is_kept = |name: &str| ["PATH", "HOME"].contains(&name) || plan.secrets.iter().any(|secret| secret == name);
+        let env: Environment = self.env.only(is_kept);
+
+        let mut desk = self.desk()?;
+        let schedule = desk.announce(|store| {
+            if store.schedule(name)?.is_some() {
+                return Err(Error::bad_input(
+                    format!("the schedule `{name}` exists"),
+                    format!("remove it first: `covey schedule remove {name}`"),
+                ));
+            }
+            let schedule = Schedule {
+                name: name.clone(),
+                cron: options.cron.clone(),
+                zone: calendar.zone_name().map(str::to_owned),
+                overlap: options.overlap,
+                paused: false,
+                next_at: Some(next_at),
+                last_job: None,
+                plan: Arc::new(plan),
+                env: store.save_environment(&with_secrets(env, &own_secrets))?,
+            };
+            Ok(store.put_schedule(&schedule).map(|()| schedule)?)
+        })?;
+        self.see_to_the_daemon(&mut desk, &settings)?;
+        desk.read(|store| self.schedule_report(store, schedule))
+    }
+
+    /// By name.
+    pub fn schedules(&self, options: &PageOptions) -> Result<Page<ScheduleReport>> {
+        let all = |store: &Reader| {
+            store.schedules()?.into_iter().map(|it| self.schedule_report(store, it)).collect::<Result<_>>()
+        };
+        options.slice("schedules", self.reader()?.read(all)?)
+    }
+
+    /// The next times strictly after `from`, whether or not it is paused.
+    pub fn next_times(&self, name: &Name, from: Option<Timestamp>, count: u32) -> Result<Vec<String>> {
+        let calendar = calendar(&self.reader()?.read(|store| find(store, name))?)?;
+        let times = std::iter::successors(calendar.next(from.unwrap_or_else(crate::now)), |time| calendar.next(*time));
+        Ok(times.take(count as usize).map(|time| calendar.spell(time)).collect())
+    }
+
+    /// Times that pass during a pause are not caught up.
+    pub fn set_schedule_paused(&self, name: &Name, paused: bool) -> Result<ScheduleReport> {
+        self.reader()?.read(|store| find(store, name))?;
+        let (settings, mut desk) = (self.settings()?, self.desk()?);
+        let schedule = desk.announce(|store| {
+            let mut schedule = find(store, name)?;
+            if std::mem::replace(&mut schedule.paused, paused) != paused {
+                schedule.next_at = if paused { None } else { calendar(&schedule)?.next(crate::now()) };
+            }
+            Ok(store.put_schedule(&schedule).map(|()| schedule)?)
+        })?;
+        if !paused {
+            self.see_to_the_daemon(&mut desk, &settings)?;
+        }
+        desk.read(|store| self.schedule_report(store, schedule))
+    }
+
+    /// Its jobs are left as they are.
+    pub fn remove_schedule(&self, name: &Name) -> Result<ScheduleReport> {
+        let report = self
+            .reader()?
+            .read(|store| self.schedule_report(store, Schedule { next_at: None, ..find(store, name)? }))?;
+        self.desk()?.announce(|store| Ok(store.remove_schedule(name)?))?;
+        Ok(report)
+    }
+
+    fn schedule_report(&self, store: &Reader, schedule: Schedule) -> Result<ScheduleReport> {
+        let is_stranded = schedule.next_at.is_some() && self.live_daemon(store)?.is_none();
+        Ok(ScheduleReport {
+            next: schedule.next_at.map(|time| calendar(&schedule).map_or(time.to_string(), |it| it.spell(time))),
+            command: schedule.plan.command.to_string(),
+            queue: schedule.plan.queue.clone(),
+            name: schedule.name,
+            cron: schedule.cron,
+            tz: schedule.zone,
+            paused: schedule.paused,
+            overlap: schedule.overlap,
+            last_job: schedule.last_job,
+            waiting_on: is_stranded
+                .then(|| "the daemon is not running, and only it fires schedules (`covey daemon start`)".into()),
+        })
+    }
+}

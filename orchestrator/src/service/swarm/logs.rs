@@ -1,0 +1,52 @@
+//! Which logs a swarm has.
+
+use covey_actors::home::Stage;
+use covey_pipelines::ids::{ChildId, StepId};
+use covey_pipelines::step::Task;
+use covey_pipelines::swarm::Attempt;
+use covey_pipelines::swarm::tasks::Subject;
+use covey_pipelines::text::headline;
+
+use super::{Watch, attempt_of};
+use crate::Result;
+use crate::service::logs::LogSource;
+
+impl Watch {
+    /// One attempt's logs, or all of the run's. Some may be empty.
+    pub fn logs(&self, child: Option<ChildId>) -> Result<Vec<LogSource>> {
+        if let Some(child) = child {
+            return Ok(self.attempt_logs(attempt_of(self.run(), child)?));
+        }
+        let of_step = |(id, step): (StepId, &covey_pipelines::run::Step)| match &step.task {
+            Task::Attempt(task) => self.run().work.attempt(task.child).map(|attempt| self.attempt_logs(attempt)),
+            Task::Check(task) if !matches!(task.subject, Subject::Attempt(_)) => {
+                Some(self.check_logs(id, None, &format!("{} at {}, ", task.subject, task.commit.short())))
+            }
+            _ => None,
+        };
+        Ok(self.run().steps().filter_map(of_step).flatten().collect())
+    }
+
+    pub(super) fn attempt_logs(&self, attempt: &Attempt) -> Vec<LogSource> {
+        let (files, child) = (self.service.home.run(&self.run().id), Some(attempt.id()));
+        let own = files.attempt(attempt.id());
+        let plain = |name: &str, path| LogSource::plain(child, name.into(), path);
+        let mut sources = vec![
+            LogSource { is_agent: true, format: self.format_of(attempt), ..plain("agent", own.log) },
+            plain("agent's stderr", own.stderr_log),
+            plain("setup for the agent", files.log(attempt.step, Stage::Setup)),
+        ];
+        sources.extend(attempt.check_step.into_iter().flat_map(|step| self.check_logs(step, child, "")));
+        sources
+    }
+
+    fn check_logs(&self, step: StepId, child: Option<ChildId>, prefix: &str) -> Vec<LogSource> {
+        let (plan, files) = (&self.run().work.plan, self.service.home.run(&self.run().id));
+        let stages =
+            plan.setup.iter().map(|setup| (Stage::Setup, setup)).chain((1..).map(Stage::Check).zip(&plan.validate));
+        let source = |(stage, command): (Stage, &String)| {
+            LogSource::plain(child, format!("{prefix}{stage}: {}", headline(command, 60)), files.log(step, stage))
+        };
+        stages.map(source).collect()
+    }
+}

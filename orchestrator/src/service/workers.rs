@@ -1,0 +1,226 @@
+//! Workers and the daemon.
+//!
+//! The store says who they are, and their beacons whether they live. The daemon is told to leave
+//! through the store and woken through its beacon, so no process is ever signalled.
+
+use std::ffi::OsString;
+use std::time::{Duration, Instant};
+
+use covey_pipelines::ids::{Name, RunId, WorkerId};
+use covey_pipelines::units::Timestamp;
+use covey_process::{detach, log};
+use covey_queue::{Reader, WorkerKind, WorkerProfile, WorkerRow};
+use serde::Serialize;
+
+use super::paging::{Page, PageOptions};
+use super::{Pace, Service};
+use crate::desk::Desk;
+use crate::engine::{Duty, Host, Lifetime, build_id};
+use crate::settings::{Settings, background_environment, cores};
+use crate::{Error, ErrorKind, Notify, Result, StopSignal};
+
+pub(super) const NO_WORKER: &str = "no worker is there for it (`covey daemon start` or `covey worker run`)";
+const LEAVING_TAKES_AT_MOST: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct WorkerOptions {
+    /// How many jobs to run at once [default: the cores]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1000))]
+    pub slots: Option<u32>,
+    /// Take jobs only from this queue. Repeatable [default: all queues, and detached swarms]
+    #[arg(long, value_name = "NAME")]
+    pub queue: Vec<Name>,
+    /// Exit once nothing in its queues is running, due or waiting for a retry
+    #[arg(long)]
+    pub until_idle: bool,
+}
+
+/// A worker that has joined the home, and that works when it is driven.
+pub struct Enrolled(Host);
+
+#[derive(Serialize)]
+pub struct WorkDone {
+    pub id: WorkerId,
+    pub jobs_ended: u64,
+    #[serde(skip)]
+    pub signal: Option<StopSignal>,
+}
+
+#[derive(Serialize)]
+pub struct WorkerReport {
+    pub id: WorkerId,
+    #[serde(flatten)]
+    pub profile: WorkerProfile,
+    pub draining: bool,
+    /// Its jobs and swarms.
+    pub running: Vec<RunId>,
+}
+
+#[derive(Serialize)]
+pub struct DaemonStatus {
+    pub running: bool,
+    pub pid: Option<u32>,
+    pub on_demand: Option<bool>,
+    pub build: Option<String>,
+    pub slots: Option<u32>,
+    pub started_at: Option<Timestamp>,
+}
+
+impl Enrolled {
+    pub fn drive(mut self) -> Result<WorkDone> {
+        let signal = self.0.drive()?;
+        Ok(WorkDone { id: self.0.id().clone(), jobs_ended: self.0.jobs_ended(), signal })
+    }
+}
+
+impl Service {
+    pub fn enrol_worker(&self, options: &WorkerOptions, notify: Notify) -> Result<Enrolled> {
+        let lifetime = if options.until_idle { Lifetime::UntilIdle } else { Lifetime::UntilTold };
+        let duty = Duty {
+            kind: WorkerKind::Worker,
+            slots: options.slots.unwrap_or_else(cores),
+            queues: options.queue.clone(),
+            lifetime,
+        };
+        let host = Host::open(&self.home, &self.env, &self.settings()?, duty, notify)?;
+        host.enrol(|_| Ok(())).map(|()| Enrolled(host))
+    }
+
+    /// Makes this process the home's one daemon.
+    pub fn enrol_daemon(&self, on_demand: bool, notify: Notify) -> Result<Enrolled> {
+        let settings = self.settings()?;
+        let lifetime =
+            if on_demand { Lifetime::OnDemand(settings.daemon_idle_timeout().0) } else { Lifetime::UntilTold };
+        let duty = Duty { kind: WorkerKind::Daemon, slots: settings.daemon_slots(), queues: Vec::new(), lifetime };
+        let host = Host::open(&self.home, &self.env, &settings, duty, notify)?;
+        host.enrol(|store| match self.live_daemon(store)? {
+            Some(daemon) => Err(Error::bad_input(
+                format!("the daemon is already running, as pid {}", daemon.profile.pid),
+                "`covey daemon stop` ends it",
+            )),
+            None => Ok(()),
+        })?;
+        Ok(Enrolled(host))
+    }
+
+    pub(super) fn live_workers(&self, store: &Reader) -> Result<Vec<WorkerRow>> {
+        Ok(store.workers()?.into_iter().filter(|worker| self.is_alive(&worker.id)).collect())
+    }
+
+    pub(super) fn live_daemon(&self, store: &Reader) -> Result<Option<WorkerRow>> {
+        Ok(self.live_workers(store)?.into_iter().find(|worker| worker.profile.kind == WorkerKind::Daemon))
+    }
+
+    /// Oldest first.
+    pub fn workers(&self, options: &PageOptions) -> Result<Page<WorkerReport>> {
+        let mut workers: Vec<WorkerReport> = self.reader()?.read(|store| {
+            let (steps, swarms) = (store.running_steps()?, store.open_swarms()?);
+            let report = |row: WorkerRow| {
+                let jobs =
+                    steps.iter().filter(|step| step.worker == row.id && step.queue.is_some()).map(|step| &step.run);
+                let owned =
+                    swarms.iter().filter(|swarm| swarm.owner.as_ref() == Some(&row.id)).map(|swarm| &swarm.summary.id);
+                WorkerReport {
+                    running: jobs.chain(owned).cloned().collect(),
+                    id: row.id,
+                    profile: row.profile,
+                    draining: row.draining,
+                }
+            };
+            Result::<_>::Ok(self.live_workers(store)?.into_iter().map(report).collect())
+        })?;
+        workers.sort_by_key(|worker| worker.profile.started_at);
+        options.slice("workers", workers)
+    }
+
+    pub fn daemon_status(&self) -> Result<DaemonStatus> {
+        let daemon = self.reader()?.read(|store| self.live_daemon(store))?.map(|daemon| daemon.profile);
+        Ok(DaemonStatus {
+            running: daemon.is_some(),
+            pid: daemon.as_ref().map(|daemon| daemon.pid),
+            on_demand: daemon.as_ref().map(|daemon| daemon.on_demand),
+            slots: daemon.as_ref().map(|daemon| daemon.slots),
+            started_at: daemon.as_ref().map(|daemon| daemon.started_at),
+            build: daemon.map(|daemon| daemon.build),
+        })
+    }
+
+    /// Leaves a daemon of this build running until it is stopped.
+    pub fn start_daemon(&self) -> Result<DaemonStatus> {
+        self.settings()?;
+        let (mut desk, build) = (self.desk()?, build_id()?);
+        let daemon = desk.read(|store| self.live_daemon(store))?;
+        if daemon.as_ref().is_none_or(|it| it.profile.on_demand || it.told_to_leave || it.profile.build != build) {
+            self.replace_daemon(&mut desk, daemon.as_ref(), false)?;
+        }
+        self.daemon_status()
+    }
+
+    /// Says whether one was running. Its steps go on, for the next worker to adopt.
+    pub fn stop_daemon(&self) -> Result<bool> {
+        let daemon = self.reader()?.read(|store| self.live_daemon(store))?;
+        daemon.map(|daemon| self.dismiss(&mut self.desk()?, &daemon)).transpose().map(|stopped| stopped.is_some())
+    }
+
+    fn dismiss(&self, desk: &mut Desk, daemon: &WorkerRow) -> Result<()> {
+        desk.announce(|store| Ok(store.tell_to_leave(&daemon.id)?))?;
+        let (since, mut pace) = (Instant::now(), Pace::default());
+        while self.is_alive(&daemon.id) {
+            if since.elapsed() > LEAVING_TAKES_AT_MOST {
+                let message = format!("the daemon, which started as pid {}, does not answer", daemon.profile.pid);
+                return Err(Error::new(ErrorKind::Unavailable, message)
+                    .hint("it may be suspended; it leaves as soon as it runs again"));
+            }
+            pace.pause();
+        }
+        Ok(())
+    }
+
+    fn replace_daemon(&self, desk: &mut Desk, old: Option<&WorkerRow>, on_demand: bool) -> Result<()> {
+        old.map(|old| self.dismiss(desk, old)).transpose()?;
+        let mut args: Vec<OsString> = ["daemon", "run", "--detached", "--home"].map(Into::into).into();
+        args.extend([self.home.root().into()].into_iter().chain(on_demand.then(|| "--on-demand".into())));
+        let log = self.home.daemon_log();
+        // It also exits if another caller's daemon got there first.
+        if !detach::start(&args, &background_environment(&self.env), &log)?
+            && desk.read(|store| self.live_daemon(store))?.is_none()
+        {
+            let why = log::tail(&log, 1000)?;
+            let message = format!(
+                "the daemon did not start: {}",
+                why.lines().rfind(|line| line.starts_with("error")).unwrap_or("it gave no reason")
+            );
+            return Err(Error::new(ErrorKind::Unavailable, message).hint(format!("see {}", log.display())));
+        }
+        Ok(())
+    }
+
+    /// Has a daemon of this build running, as far as the settings allow.
+    pub(super) fn see_to_the_daemon(&self, desk: &mut Desk, settings: &Settings) -> Result<()> {
+        match desk.read(|store| self.live_daemon(store))? {
+            Some(daemon) if daemon.profile.build != build_id()? && !daemon.told_to_leave => {
+                self.replace_daemon(desk, Some(&daemon), daemon.profile.on_demand)
+            }
+            Some(daemon) if !daemon.told_to_leave && !daemon.draining => Ok(()),
+            leaving if settings.autostart() => self.replace_daemon(desk, leaving.as_ref(), true),
+            _ => Ok(()),
+        }
+    }
+
+    /// Sees that each of `queues` has a worker, where `None` stands for detached swarms.
+    /// Returns why not, if one has none.
+    pub(super) fn see_to_a_worker(
+        &self,
+        desk: &mut Desk,
+        settings: &Settings,
+        queues: &[Option<&Name>],
+    ) -> Result<Option<String>> {
+        let are_served =
+            |workers: &[WorkerRow]| queues.iter().all(|queue| workers.iter().any(|worker| worker.serves(*queue)));
+        let workers = desk.read(|store| self.live_workers(store))?;
+        if !are_served(&workers) || workers.iter().any(|worker| worker.profile.kind == WorkerKind::Daemon) {
+            self.see_to_the_daemon(desk, settings)?;
+        }
+        Ok((!settings.autostart() && !are_served(&workers)).then(|| NO_WORKER.into()))
+    }
+}

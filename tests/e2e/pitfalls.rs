@@ -1,0 +1,101 @@
+//! Ordinary setups in which a check could pass or fail for the wrong reason, or an edit could be lost.
+
+use crate::support::{TestEnv, assert_contains};
+
+#[test]
+fn apply_keeps_edits_that_git_status_hides() {
+    for flag in ["--skip-worktree", "--assume-unchanged"] {
+        let env = TestEnv::with_files(&[("a.txt", "1\n2\n3\n4\n5\n")]);
+        env.sh(&format!("git update-index {flag} a.txt; echo mine >> a.txt"));
+        env.swarm(&["printf 'one\\n2\\n3\\n4\\n5\\n' > a.txt"]).succeeds();
+
+        env.covey("swarm apply").exits(0);
+
+        assert_eq!(env.read("a.txt"), "one\n2\n3\n4\n5\nmine\n");
+    }
+}
+
+#[test]
+fn an_editable_python_install_is_outranked_by_the_sandbox() {
+    let env = TestEnv::with_files(&[("src/a.py", ""), ("lib/b/__init__.py", "")]);
+    let (site, repo) = (env.scratch("venv/lib/python3.12/site-packages"), env.repo().display().to_string());
+    env.write(site.join("__editable__.a.pth"), format!("{repo}/src\n"));
+    env.write(site.join("__editable___b_finder.py"), format!("MAPPING = {{'b': '{repo}/lib/b'}}\n"));
+
+    let check = r#"[ "$PYTHONPATH" = "$PWD/lib:$PWD/src" ]"#;
+    let run = env.swarm(&["touch c.txt"]).check(check).env("VIRTUAL_ENV", env.scratch("venv")).succeeds();
+
+    assert_contains(&run.notes.join("\n"), "PYTHONPATH");
+}
+
+#[test]
+fn a_cache_that_one_agent_damaged_fails_no_later_patch_and_is_dropped() {
+    let env = TestEnv::with_files(&[(".gitignore", "node_modules\n")]);
+    let setup = "[ -d node_modules ] || { mkdir node_modules; echo good > node_modules/dep; }";
+    let swarm = |agent| env.swarm(&[agent]).setup(setup).check("grep -q good node_modules/dep");
+    swarm("echo bad > node_modules/dep").fails().assert_verdicts(&["no_change"]);
+
+    swarm("touch a.txt").succeeds();
+
+    swarm("grep -q good node_modules/dep; touch b.txt").succeeds();
+}
+
+#[test]
+fn a_home_inside_the_project_stays_out_of_git_and_is_refused_below_node_modules() {
+    let env = TestEnv::with_files(&[(".gitignore", "node_modules\n")]);
+    let start = || env.swarm(&["touch a.txt"]).env("COVEY_HOME", ".covey");
+
+    assert_eq!(env.landed(&start().succeeds()), ["a.txt"]);
+    assert_eq!(env.sh("git status --porcelain"), "");
+
+    env.write("node_modules/dep/index.js", "");
+    start().refused(2, &["node_modules", "outside"]);
+}
+
+#[test]
+fn a_home_around_the_project_hides_none_of_its_untracked_files() {
+    let env = TestEnv::new();
+    env.write("new.txt", "mine\n");
+
+    env.swarm(&["cp new.txt copy.txt"]).env("COVEY_HOME", env.scratch("")).succeeds();
+}
+
+#[test]
+fn an_absolute_path_protects_the_file_that_it_names() {
+    let env = TestEnv::new();
+
+    let run = env.swarm(&["echo x >> notes.txt"]).arg("--protect").arg(env.repo().join("notes.txt")).fails();
+
+    run.assert_verdicts(&["protected"]);
+}
+
+#[test]
+fn editing_the_scripts_that_npm_runs_is_flagged() {
+    let env = TestEnv::with_files(&[("package.json", "{}\n")]);
+    env.install("npm", "true");
+
+    let run = env.swarm(&["echo >> package.json"]).check("npm test").succeeds();
+
+    assert_contains(&run.attempt(1).flags.join("\n"), "package.json");
+}
+
+#[test]
+fn work_that_git_ignores_is_named() {
+    let env = TestEnv::with_files(&[(".gitignore", "lib/\n")]);
+
+    let run = env.swarm(&["mkdir -p src/lib; touch src/lib/x.js"]).fails();
+
+    assert_contains(run.attempt(1).reason(), "src/lib/x.js");
+}
+
+#[test]
+fn a_merge_in_progress_and_a_branch_in_the_way_are_named_at_the_start() {
+    let env = TestEnv::new();
+    env.sh("git checkout -qb covey; echo a > notes.txt; git commit -qam a; git checkout -q main
+            echo b > notes.txt; git commit -qam b; ! git merge covey");
+
+    let notes = env.swarm(&["true"]).fails().notes.join("\n");
+
+    assert_contains(&notes, "merge is in progress");
+    assert_contains(&notes, "git branch -m covey");
+}

@@ -2,6 +2,7 @@
 
 mod command;
 mod env;
+mod faults;
 mod process;
 mod swarm;
 
@@ -10,6 +11,7 @@ use std::time::{Duration, Instant};
 
 pub use command::{Background, COVEY, Cmd};
 pub use env::{TestEnv, files_under};
+pub use faults::sweep;
 pub use process::Process;
 pub use swarm::{FIRST, Run, SECOND};
 

@@ -9,7 +9,7 @@ use super::wait_until;
 pub struct Process(Pid);
 
 impl Process {
-    pub(super) fn new(pid: i32) -> Self {
+    pub fn new(pid: i32) -> Self {
         assert!(pid > 1, "{pid} is not a process of this test");
         Self(Pid::from_raw(pid))
     }

@@ -1,0 +1,19 @@
+//! Pipelines and benchmark gates.
+
+mod support;
+
+mod baselines;
+mod checking;
+mod ci;
+mod conditions;
+mod examples;
+mod faults;
+mod gates;
+mod history;
+mod kinds;
+mod recovery;
+mod reuse;
+mod running;
+mod sampling;
+mod submitting;
+mod values;

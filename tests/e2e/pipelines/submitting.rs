@@ -1,0 +1,89 @@
+//! `pipeline submit`: snapshots, sandboxes, workers and schedules.
+
+use serde_json::Value;
+
+use super::support::{Pipeline, PipelineEnv};
+use crate::support::{assert_contains, wait_until};
+
+#[test]
+fn steps_see_the_working_tree_as_it_was_submitted_and_leave_the_checkout_alone() {
+    let env = PipelineEnv::with_files(&[(".gitignore", "ignored\n"), ("sub/tracked", "committed\n")]);
+    env.sh("cd sub; echo edited > tracked; echo new > untracked; touch ignored");
+    env.write("sub/ci.yaml", "steps: {look: {run: cat tracked untracked; test ! -e ignored; touch made}}");
+
+    let queued: Pipeline = env.submit("").dir(env.repo().join("sub")).data();
+    env.sh("echo later > sub/tracked; rm sub/ci.yaml");
+    let before = env.checkout();
+    let run = env.work().in_state("succeeded");
+
+    assert_eq!(queued.in_state("queued").id, run.id);
+    assert!(run.commit.is_some());
+    assert_eq!(env.log("look"), "edited\nnew\n");
+    assert_eq!(env.checkout(), before);
+}
+
+#[test]
+fn a_step_gets_the_artifacts_of_all_that_it_needs_and_nothing_else() {
+    let env = PipelineEnv::with_files(&[]);
+    env.steps(
+        "
+        first: {artifacts: [out/**], run: mkdir out; touch 'out/a b' out/stale litter; rm out/stale notes.txt}
+        stranger: {artifacts: [out/**], run: mkdir out; touch out/stranger; record stranger}
+        second: {needs: [first], artifacts: [out/c], run: await stranger; touch out/c}
+        third: {needs: [second], run: ls out; test ! -e litter; cat notes.txt}",
+    );
+
+    env.submit_and_work().in_state("succeeded");
+
+    assert_eq!(env.log("third"), "a b\nc\noriginal\n");
+}
+
+#[test]
+fn the_same_key_is_the_same_run() {
+    let env = PipelineEnv::with_files(&[]);
+    env.steps("\n  a: {run: record ran}");
+
+    let [first, again, other] = ["a", "a", "b"].map(|key| env.submit("--key").arg(key).data::<Pipeline>().id);
+    env.work();
+
+    assert!(first == again && first != other);
+    assert_eq!(env.recorded("ran").len(), 2);
+}
+
+#[test]
+fn waiting_starts_the_daemon_and_exits_by_the_outcome() {
+    let env = PipelineEnv::with_files(&[]);
+    env.steps("\n  a: {run: exit $CODE}");
+
+    let command = env.submit("--wait --junit junit.xml").env_remove("COVEY_DAEMON_AUTOSTART");
+    let run = command.env("CODE", "9").pipeline_fails();
+
+    assert_eq!(run.step("a").exit_code, Some(9));
+    assert_contains(&env.read("junit.xml"), "<failure");
+}
+
+#[test]
+fn a_submission_needs_a_repository_and_its_reports_need_waiting() {
+    let steps = "\n  a: {run: exit 0}";
+    PipelineEnv::new().steps(steps).submit("").refused(2, &["git"]);
+    for flag in ["--junit", "--markdown"] {
+        PipelineEnv::with_files(&[]).steps(steps).submit(flag).arg("report").refused(2, &["--wait"]);
+    }
+}
+
+#[test]
+fn a_schedule_submits_its_pipeline_with_its_params() {
+    let env = PipelineEnv::with_files(&[]);
+    env.file("params: {who: null}\nsteps: {greet: {env: {WHO: '${{ params.who }}'}, run: echo $WHO}}");
+    env.covey("schedule add often --pipeline ci.yaml --param who=cron --cron").arg("* * * * * *").exits(0);
+
+    env.covey("daemon start").exits(0);
+    wait_until("the job to succeed", || {
+        !env.covey("job list --state succeeded --queue default").data::<Vec<Value>>().is_empty()
+    });
+    env.covey("schedule remove often").exits(0);
+    env.covey("job wait").exits(0);
+
+    assert!(env.latest().in_state("succeeded").commit.is_some());
+    assert_eq!(env.log("greet"), "cron\n");
+}

@@ -1,8 +1,10 @@
 //! Pure logic. Nothing here does I/O, reads a clock or awaits.
 
 pub mod event;
+pub mod gate;
 pub mod ids;
 pub mod job;
+pub mod pipeline;
 pub mod receipt;
 pub mod run;
 pub mod step;

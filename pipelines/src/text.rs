@@ -1,5 +1,7 @@
 //! Small pieces of wording that every layer shares.
 
+use serde::{Deserialize, Deserializer};
+
 /// Text that does not spell a value of the type asked for.
 #[derive(Debug, thiserror::Error)]
 #[error("`{text}` is not {expected}")]
@@ -42,6 +44,20 @@ pub fn shorten(text: &str, limit: usize) -> String {
 pub fn headline(text: &str, limit: usize) -> String {
     let line = text.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or_default();
     shorten(line, limit).replace(char::is_control, " ")
+}
+
+/// A list that users may also write as its one item.
+pub fn one_or_many<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected a valid string, or a list of them")]
+    enum Spelling<T> {
+        One(T),
+        Many(Vec<T>),
+    }
+    Ok(match Spelling::deserialize(deserializer)? {
+        Spelling::One(one) => vec![one],
+        Spelling::Many(many) => many,
+    })
 }
 
 #[cfg(test)]

@@ -3,6 +3,8 @@
 
 mod footprint;
 mod harness;
+mod jobs;
+mod peers;
 mod repository;
 mod waves;
 mod worktrees;
@@ -13,6 +15,10 @@ fn main() {
         ("waves-20000", || waves::compare(20_000, 3)),
         ("reads", footprint::reads),
         ("memory", footprint::memory),
+        ("jobs-throughput", jobs::throughput),
+        ("jobs-batch", jobs::batch),
+        ("jobs-million", jobs::million),
+        ("jobs-latency", jobs::latency),
     ];
     let filters: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     for (name, section) in sections {

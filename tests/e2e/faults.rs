@@ -1,15 +1,8 @@
 //! A crash or a panic at every point of a run, injected through `FAILPOINTS`.
 
-use std::thread;
-
 use serde_json::Value;
 
-use crate::support::{Cmd, Run, TestEnv};
-
-/// Far more points than a run has: reaching it means that the fault never stops firing.
-const MAX_POINTS: usize = 5000;
-/// A run spends much of its time waiting, so a sweep tries several points at once.
-const LANES: usize = 3;
+use crate::support::{self, Cmd, Run, TestEnv};
 
 fn project() -> TestEnv {
     TestEnv::with_files(&[("check.sh", "test ! -e left || test ! -e right\n")])
@@ -35,25 +28,10 @@ fn assert_same_as_a_clean_run(env: &TestEnv, run: &Run) {
     assert_eq!(env.starts(), ids, "each attempt starts exactly once");
 }
 
-/// Injects `action` at each point of `failpoint` in turn, until `survive` says that it did not fire.
 fn sweep(failpoint: &str, action: &str, survive: fn(&TestEnv, Cmd) -> bool) {
-    let fires_at = |point: usize| {
-        let failpoints = format!("{failpoint}={point}*off->1*{action}");
-        // As the name of a thread, it heads the message of any failed assertion.
-        let attempt = thread::Builder::new().name(failpoints.clone()).spawn(move || {
-            let env = project();
-            survive(&env, swarm(&env, &failpoints))
-        });
-        attempt.unwrap().join().expect("the run did not survive the fault")
-    };
-    assert!(fires_at(0), "{failpoint} never fires");
-    thread::scope(|scope| {
-        for lane in 1..=LANES {
-            scope.spawn(move || {
-                let endless = (lane..MAX_POINTS).step_by(LANES).all(fires_at);
-                assert!(!endless, "{failpoint} always fires");
-            });
-        }
+    support::sweep(failpoint, action, |failpoints| {
+        let env = project();
+        survive(&env, swarm(&env, failpoints))
     });
 }
 

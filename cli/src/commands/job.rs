@@ -107,6 +107,7 @@ impl Ended {
 
 /// With `log`, each job's output is written there in the order of the jobs.
 fn wait(service: &Service, output: &Output, ids: &[JobId], mut log: Option<&mut dyn Write>) -> Result<(Exit, Ended)> {
+    covey_orchestrator::exit_on_signals()?;
     let (mut waiter, ids) = service.wait_for(ids)?;
     let (mut ended, mut all_succeeded) = (Ended { reports: Vec::new(), total: ids.len() }, true);
     for id in ids {

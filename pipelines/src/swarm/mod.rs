@@ -3,6 +3,7 @@
 mod bisect;
 mod decide;
 pub mod globs;
+pub mod options;
 pub mod plan;
 pub mod policy;
 pub mod prompt;

@@ -43,7 +43,9 @@ impl WorkTree<'_> {
             return Ok(());
         }
         let index = self.index(files)?;
-        let mut call = self.call("checkout-index --all --force")?.env("GIT_INDEX_FILE", &index);
+        let mut call = self
+            .call("-c checkout.workers=0 -c checkout.thresholdForParallelism=1000 checkout-index --all --force")?
+            .env("GIT_INDEX_FILE", &index);
         if let Some(lock) = self.lock {
             // Git holds the lock with us, so that if we are killed nobody enters while it still writes.
             call = call.stdin(lock.try_clone()?);

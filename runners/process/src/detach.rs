@@ -39,6 +39,14 @@ pub fn leave_the_caller(name: &std::ffi::CStr) -> io::Result<()> {
     Ok(())
 }
 
+/// For a process that only watches: SIGINT and SIGTERM end it at once, with the exit code of a shell.
+pub fn exit_on_signals() -> io::Result<()> {
+    let always = std::sync::Arc::new(std::sync::atomic::AtomicBool::new(true));
+    let register =
+        |signal| signal_hook::flag::register_conditional_shutdown(signal, 128 + signal, always.clone()).map(drop);
+    signal_hook::consts::TERM_SIGNALS.iter().copied().try_for_each(register)
+}
+
 /// Tells two builds of covey apart, even of one version.
 pub fn build_id(version: &str) -> io::Result<String> {
     let executable = platform::own_executable()?.metadata()?;

@@ -63,7 +63,7 @@ fn bad_options_are_refused_and_add_nothing() {
         ("--timeout soon", "soon"),
         ("--env NOVALUE", "NOVALUE"),
         ("--cwd absent", "absent"),
-        ("--queue a/b", "a/b"),
+        ("--queue a;b", "a;b"),
         ("--kind gc", "--kind"),
         ("--batch -", "--batch"),
     ] {

@@ -73,7 +73,7 @@ fn a_bad_line_is_named_and_nothing_is_added() {
         r#"{"shell": "true", "colour": "red"}"#,
         r#"{"shell": "true", "timeout": "soon"}"#,
         r#"{"shell": "true", "priority": "high"}"#,
-        r#"{"shell": "true", "queue": "a/b"}"#,
+        r#"{"shell": "true", "queue": "a;b"}"#,
         r#"{"shell": "true", "cwd": "absent"}"#,
         r#"{"shell": "true", "command": ["true"]}"#,
         r#"{"shell": "echo \u0000"}"#,

@@ -18,7 +18,10 @@ fn with_no_daemon_status_says_so_and_stop_succeeds() {
     env.covey("daemon stop").exits(0);
 
     let status: Value = env.covey("daemon status").data();
-    assert_eq!(status, json!({"running": false, "pid": null, "on_demand": null, "build": null, "slots": null}));
+    assert_eq!(
+        status,
+        json!({"running": false, "pid": null, "on_demand": null, "build": null, "slots": null, "started_at": null})
+    );
 }
 
 #[test]

@@ -102,10 +102,11 @@ fn retry_uses_its_callers_environment_and_the_jobs_own_variables_that_are_not_se
     let id = env.adding("--env OWN=kept --env API_TOKEN=0123456789", script).env("WHO", "submitter").id();
     env.work();
 
-    env.covey("job retry").arg(&id).env("WHO", "retrier").env("OWN", "overridden").exits(0);
+    env.covey("job retry").arg(&id).refused(2, &["API_TOKEN"]);
+    env.covey("job retry").arg(&id).env("WHO", "retrier").env("OWN", "overridden").env("API_TOKEN", "new").exits(0);
     env.work();
 
-    assert_eq!(env.recorded("saw"), ["submitter kept 0123456789", "retrier kept unset"]);
+    assert_eq!(env.recorded("saw"), ["submitter kept 0123456789", "retrier kept new"]);
 }
 
 #[test]

@@ -103,7 +103,7 @@ fn a_secret_in_a_command_line_reaches_the_job_but_is_neither_stored_nor_shown() 
     env.work();
 
     assert_eq!(env.recorded("got"), [&*format!("bearer={SECRET}"); 3]);
-    assert_contains(&env.job(&ids[0]).command, "bearer=***");
+    assert_contains(&env.job(&ids[0]).command, "bearer=${API_TOKEN}");
     for id in ids {
         assert_in_no_report(&env, &id, SECRET);
     }

@@ -8,12 +8,14 @@ const LANES: usize = 3;
 /// Injects `action` at each point of `failpoint` in turn, until `survive` says that it did not fire.
 ///
 /// `survive` is given the value for `FAILPOINTS`.
-pub fn sweep(failpoint: &str, action: &str, survive: fn(&str) -> bool) {
+pub fn sweep(failpoint: &str, action: &str, survive: impl Fn(&str) -> bool + Sync) {
+    let survive = &survive;
     let fires_at = |point: usize| {
         let failpoints = format!("{failpoint}={point}*off->1*{action}");
         // As the name of a thread, it heads the message of any failed assertion.
-        let attempt = thread::Builder::new().name(failpoints.clone()).spawn(move || survive(&failpoints));
-        attempt.unwrap().join().expect("the run did not survive the fault")
+        let named = thread::Builder::new().name(failpoints.clone());
+        let survived = thread::scope(|scope| named.spawn_scoped(scope, || survive(&failpoints)).unwrap().join());
+        survived.expect("the run did not survive the fault")
     };
     assert!(fires_at(0), "{failpoint} never fires");
     thread::scope(|scope| {

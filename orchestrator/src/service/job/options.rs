@@ -6,6 +6,7 @@ use std::path::Path;
 use covey_pipelines::ids::{JobId, Name};
 use covey_pipelines::job::command::{Builtin, JobCommand, conceal};
 use covey_pipelines::job::plan::JobPlan;
+use covey_pipelines::text::one_or_many;
 use covey_pipelines::units::{Span, Timestamp};
 use covey_process::Environment;
 use covey_process::secrets::is_secret;
@@ -60,7 +61,7 @@ pub struct JobOptions {
     pub key: Option<String>,
     /// Never run beside another job that has this lock. Repeatable
     #[arg(long, value_name = "NAME")]
-    #[serde(deserialize_with = "crate::settings::one_or_many")]
+    #[serde(deserialize_with = "one_or_many")]
     pub lock: Vec<Name>,
     /// Set a variable, on top of your environment. Repeatable
     #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]
@@ -68,7 +69,7 @@ pub struct JobOptions {
     pub env: Vec<(String, String)>,
     /// Mask this variable in logs and keep it out of the store, whatever it is called. Repeatable
     #[arg(long, value_name = "NAME")]
-    #[serde(deserialize_with = "crate::settings::one_or_many")]
+    #[serde(deserialize_with = "one_or_many")]
     pub secret: Vec<String>,
     /// The folder to run in [default: this one]
     #[arg(long, value_name = "DIR")]
@@ -96,7 +97,7 @@ fn job_ids<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<JobId>, D::
         Text(JobId),
         Number(i64),
     }
-    let ids = crate::settings::one_or_many::<_, Spelling>(deserializer)?.into_iter();
+    let ids = one_or_many::<_, Spelling>(deserializer)?.into_iter();
     Ok(ids
         .map(|id| match id {
             Spelling::Text(id) => id,

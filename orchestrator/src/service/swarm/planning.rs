@@ -10,8 +10,8 @@ use covey_pipelines::text::{count, list};
 
 use crate::service::Service;
 use crate::settings::Settings;
-use crate::settings::swarm_options::*;
 use crate::{Error, Result};
+use covey_pipelines::swarm::options::*;
 
 const MOST_RUNS: u32 = 1000;
 const MOST_WAVES: u32 = 10_000;

@@ -1,9 +1,9 @@
-//! A swarm's options, written once for flags, variables and `[swarm]` tables.
+//! A swarm's options, written once for flags, variables, `[swarm]` tables and pipeline steps.
 
 use std::path::PathBuf;
 
-use covey_pipelines::swarm::plan::Reducer;
-use covey_pipelines::units::Span;
+use crate::swarm::plan::Reducer;
+use crate::units::Span;
 use serde::{Deserialize, Deserializer, Serialize};
 
 pub const DEFAULT_SPEC: &str = "program.md";
@@ -12,7 +12,7 @@ pub const DEFAULT_MAX_WAVES: u32 = 20;
 pub const DEFAULT_TIMEOUT: Span = Span::seconds(2 * 3600);
 pub const DEFAULT_VALIDATE_TIMEOUT: Span = Span::seconds(3600);
 
-#[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, clap::Args, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct SwarmOptions {
     /// The task, as a text file inside the project [default: program.md at its root]
@@ -92,5 +92,5 @@ pub struct SwarmOptions {
 }
 
 fn list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
-    super::one_or_many(deserializer).map(Some)
+    crate::text::one_or_many(deserializer).map(Some)
 }

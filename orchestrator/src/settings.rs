@@ -1,8 +1,6 @@
 //! Settings, from the lowest layer up: `config.toml` in the home, the project's `covey.toml`,
 //! `COVEY_<SECTION>_<KEY>` variables, and flags.
 
-pub mod swarm_options;
-
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::path::Path;
@@ -14,11 +12,11 @@ use covey_agents::Profile;
 use covey_pipelines::swarm::policy::PROJECT_CONFIG;
 use covey_pipelines::units::{Size, Span};
 use covey_process::Environment;
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 use toml::{Table, Value};
 
-pub use self::swarm_options::SwarmOptions;
 use crate::{Error, ErrorKind, Result};
+pub use covey_pipelines::swarm::options::SwarmOptions;
 
 /// The sections that variables can set.
 const SECTIONS: &[&str] = &["swarm", "checks", "daemon", "logs", "pool", "gc"];
@@ -81,20 +79,6 @@ pub(crate) fn background_environment(env: &Environment) -> Environment {
         section.is_some_and(|section| section != "SWARM" && SECTIONS.contains(&section.to_lowercase().as_str()))
     };
     env.only(|name| ["PATH", "HOME", "TZ", "XDG_CONFIG_HOME"].contains(&name) || is_setting(name))
-}
-
-/// A list that users may also write as its one item.
-pub(crate) fn one_or_many<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
-    #[derive(Deserialize)]
-    #[serde(untagged, expecting = "expected a valid string, or a list of them")]
-    enum Spelling<T> {
-        One(T),
-        Many(Vec<T>),
-    }
-    Ok(match Spelling::deserialize(deserializer)? {
-        Spelling::One(one) => vec![one],
-        Spelling::Many(many) => many,
-    })
 }
 
 pub(crate) fn cores() -> u32 {

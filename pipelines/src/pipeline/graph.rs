@@ -1,0 +1,97 @@
+//! A pipeline as it runs: checked, with matrices expanded and other files inlined.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::expression::{Expression, Template};
+use crate::gate::GatePlan;
+use crate::ids::Name;
+use crate::swarm::globs::Globs;
+use crate::swarm::options::SwarmOptions;
+use crate::units::Span;
+
+/// A position in [`Graph::nodes`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct NodeId(pub u32);
+
+/// The outputs that covey itself gives a `swarm` step and a `bench` step.
+pub const SWARM_OUTPUTS: [&str; 4] = ["run", "commit", "branch", "accepted"];
+pub const BENCH_OUTPUTS: [&str; 1] = ["verdict"];
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Graph {
+    pub name: String,
+    /// With the caller's values. They are already written into every template and condition.
+    pub params: BTreeMap<String, String>,
+    /// Variables that are secret whatever they are called.
+    pub secrets: Vec<String>,
+    /// Every node comes after all that it needs, and otherwise in the order of the file.
+    pub nodes: Vec<Node>,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Node {
+    /// Unique: `test`, `test[shard=1]`, or within another file's step `deploy/test`.
+    pub name: String,
+    pub action: Action,
+    /// Without repeats.
+    #[serde(skip_serializing_if = "is_default")]
+    pub needs: Vec<NodeId>,
+    /// `None` is `success()`. One with no status function is written `success() && …` here.
+    #[serde(skip_serializing_if = "is_default")]
+    pub condition: Option<Expression>,
+    /// The `Enter` node of the `pipeline` step that it is in, which is also among its needs. If that
+    /// is skipped then so is this, whatever its condition.
+    #[serde(skip_serializing_if = "is_default")]
+    pub within: Option<NodeId>,
+    /// The file's `env`, then the step's.
+    #[serde(skip_serializing_if = "is_default")]
+    pub env: BTreeMap<String, Template>,
+    /// Relative to where the pipeline runs.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cwd: Option<Template>,
+    /// Work in a sandbox at this commit, such as a swarm's result.
+    #[serde(skip_serializing_if = "is_default")]
+    pub commit: Option<Template>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub inputs: Globs,
+    #[serde(skip_serializing_if = "is_default")]
+    pub artifacts: Globs,
+    #[serde(skip_serializing_if = "is_default")]
+    pub retries: u32,
+    #[serde(skip_serializing_if = "is_default")]
+    pub backoff: Option<Span>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub timeout: Option<Span>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub locks: Vec<Name>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub allow_failure: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    /// A shell script.
+    Run(String),
+    /// `baseline` takes the place of the plan's, since it may hold expressions.
+    Bench {
+        plan: Box<GatePlan>,
+        baseline: Option<Template>,
+    },
+    Swarm(Box<SwarmOptions>),
+    /// Starts a `pipeline` step. It has that step's needs and condition, runs nothing, and is not shown.
+    #[default]
+    Enter,
+    /// The `pipeline` step itself. It needs every node within it, and fails if one of them did.
+    Leave {
+        outputs: BTreeMap<String, Template>,
+    },
+}

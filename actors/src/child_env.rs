@@ -3,16 +3,16 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use covey_pipelines::ids::RunId;
 use covey_pipelines::swarm::tasks::AttemptTask;
 use covey_process::Environment;
 use serde::Deserialize;
 
-use crate::assignment::SwarmContext;
-use crate::executor::{JOB_HOME, JOB_ID};
+use crate::executor::{JOB_ID, SEAT, SEAT_HOME};
 use crate::home::AttemptFiles;
 
 /// `CLAUDECODE` marks a shell inside Claude Code, in which another will not start.
-const WITHHELD: &[&str] = &["COVEY_STORAGE_URL", "COVEY_TOKEN", "OLDPWD", "CLAUDECODE", JOB_ID, JOB_HOME];
+const WITHHELD: &[&str] = &["COVEY_STORAGE_URL", "COVEY_TOKEN", "OLDPWD", "CLAUDECODE", JOB_ID, SEAT, SEAT_HOME];
 /// With every name that ends in `PATH`, these say where code is loaded from.
 const CODE_LOCATIONS: &[&str] =
     &["VIRTUAL_ENV", "CONDA_PREFIX", "UV_PROJECT_ENVIRONMENT", "PERL5LIB", "RUBYLIB", "BUNDLE_GEMFILE", "GOWORK"];
@@ -25,13 +25,20 @@ pub(crate) struct Places<'a> {
     pub tmp: &'a Path,
 }
 
-pub(crate) fn for_sandbox(swarm: &SwarmContext, places: &Places) -> Environment {
-    let mut env = covey_git::without_repository_variables(&swarm.env);
+/// Where the work came from.
+pub(crate) struct Origin<'a> {
+    pub env: &'a Environment,
+    pub checkout: &'a Path,
+    pub python_paths: &'a [PathBuf],
+}
+
+pub(crate) fn for_sandbox(origin: &Origin, places: &Places) -> Environment {
+    let mut env = covey_git::without_repository_variables(origin.env);
     WITHHELD.iter().for_each(|name| env.remove(name));
-    redirect_code_locations(&mut env, &swarm.plan.checkout, places.tree);
-    if !swarm.plan.python_paths.is_empty() {
+    redirect_code_locations(&mut env, origin.checkout, places.tree);
+    if !origin.python_paths.is_empty() {
         // `PYTHONPATH` comes before all that is installed.
-        let own = swarm.plan.python_paths.iter().map(|folder| places.tree.iter().chain(folder).collect());
+        let own = origin.python_paths.iter().map(|folder| places.tree.iter().chain(folder).collect());
         let paths = std::env::join_paths(env.get("PYTHONPATH").into_iter().flat_map(std::env::split_paths).chain(own));
         paths.into_iter().for_each(|paths| env.set("PYTHONPATH", paths));
     }
@@ -46,8 +53,11 @@ pub(crate) fn for_sandbox(swarm: &SwarmContext, places: &Places) -> Environment 
     for name in ["COVEY_HOME", "LEMONCROW_ROOT"] {
         env.set(name, places.home);
     }
-    set_with_alias(&mut env, "SWARM_RUN_ID", swarm.id.as_str());
     env
+}
+
+pub(crate) fn add_swarm(env: &mut Environment, run: &RunId) {
+    set_with_alias(env, "SWARM_RUN_ID", run.as_str());
 }
 
 pub(crate) fn add_attempt(env: &mut Environment, task: &AttemptTask, files: &AttemptFiles) {

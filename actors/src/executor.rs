@@ -1,44 +1,54 @@
-//! The executor actor: runs one attempt of a job, or sees to the end one that another worker started.
+//! The executor actor: runs one attempt of a job or of a pipeline's step, or sees to the end one that
+//! another worker started.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use covey_pipelines::ids::JobId;
 use covey_pipelines::job::command::{JobCommand, plain_words, reveal};
-use covey_pipelines::job::plan::JobPlan;
 use covey_pipelines::step::{Ended, Exit, Outcome};
-use covey_process::Environment;
+use covey_pipelines::units::Span;
 use covey_process::keeper::{Launch, Record, Standing};
+use covey_process::{Environment, files};
 use ractor::{Actor, ActorProcessingErr, ActorRef, RpcReplyPort};
 use tokio_util::sync::CancellationToken;
 
 use crate::assignment::{Facilities, StepError, blocking};
 use crate::faults::transition;
+use crate::harvest::Harvest;
 
 const ACTOR: &str = "executor";
-/// Tells a nested covey which job it is in, and with `JOB_HOME` whose job that is.
+/// These tell a nested covey which job and which step it runs in, and of which home.
 pub const JOB_ID: &str = "COVEY_JOB_ID";
-pub const JOB_HOME: &str = "COVEY_JOB_HOME";
+pub const SEAT: &str = "COVEY_SEAT";
+pub const SEAT_HOME: &str = "COVEY_SEAT_HOME";
 
 pub struct Executor;
 
 pub enum ExecutorMessage {
-    Run(Arc<JobLaunch>, RpcReplyPort<Outcome>),
+    Run(Arc<Execution>, RpcReplyPort<Outcome>),
     /// For a claim of a worker that died. It starts nothing.
     Attend(Orphan, RpcReplyPort<Outcome>),
 }
 
-pub struct JobLaunch {
-    pub id: JobId,
-    pub attempt: u32,
-    pub plan: Arc<JobPlan>,
-    /// The submitter's, or why it could not be read.
+pub struct Execution {
+    pub command: JobCommand,
+    pub cwd: PathBuf,
+    /// The submitter's, or why the command cannot be run.
     pub env: Result<Arc<Environment>, String>,
-    pub record: Record,
+    /// On top of `env`. Like the command, they name secrets in place of their values.
+    pub variables: BTreeMap<String, String>,
+    pub secrets: Vec<String>,
+    /// A file to write, which the command then reads as its stdin.
+    pub input: Option<(PathBuf, Vec<u8>)>,
+    pub log: PathBuf,
     pub log_cap: u64,
+    pub timeout: Option<Span>,
+    pub record: Record,
     /// Where a restart of the machine cannot be told, the record must reach the disk first.
     pub sync_start: bool,
+    pub harvest: Option<Harvest>,
 }
 
 #[derive(Clone)]
@@ -46,6 +56,12 @@ pub struct Orphan {
     pub record: Record,
     /// Whether the machine has restarted since the claim, so that the record may have lost writes.
     pub rebooted: bool,
+    pub harvest: Option<Harvest>,
+}
+
+fn outcome_of(ended: Ended, harvest: Option<&Harvest>) -> std::io::Result<Outcome> {
+    let produce = harvest.map(Harvest::gather).transpose()?.flatten();
+    Ok(produce.map_or(Outcome::Exited(ended), |produce| Outcome::Produced(ended, Box::new(produce))))
 }
 
 impl Orphan {
@@ -53,7 +69,7 @@ impl Orphan {
     pub fn settle(&self) -> std::io::Result<Option<Outcome>> {
         Ok(match self.record.fence()? {
             Standing::Running => None,
-            Standing::Ended(ended) => Some(Outcome::Exited(ended)),
+            Standing::Ended(ended) => Some(outcome_of(ended, self.harvest.as_ref())?),
             Standing::NeverStarted if self.rebooted => {
                 Some(Outcome::Exited(Ended { exit: Exit::Interrupted, started_at: None, ended_at: None }))
             }
@@ -80,10 +96,12 @@ impl Actor for Executor {
         let (facilities, cancel) = &*state;
         transition(ACTOR);
         let (outcome, reply) = match message {
-            ExecutorMessage::Run(job, reply) if cancel.is_cancelled() => {
-                (attend(Orphan { record: job.record.clone(), rebooted: false }, cancel).await, reply)
-            }
-            ExecutorMessage::Run(job, reply) => (run(&job, facilities, cancel).await, reply),
+            ExecutorMessage::Run(it, reply) if cancel.is_cancelled() => (
+                attend(Orphan { record: it.record.clone(), rebooted: false, harvest: it.harvest.clone() }, cancel)
+                    .await,
+                reply,
+            ),
+            ExecutorMessage::Run(execution, reply) => (run(&execution, facilities, cancel).await, reply),
             ExecutorMessage::Attend(orphan, reply) => (attend(orphan, cancel).await, reply),
         };
         let _ = reply.send(outcome.unwrap_or_else(Outcome::from));
@@ -101,45 +119,56 @@ async fn attend(orphan: Orphan, cancel: &CancellationToken) -> Result<Outcome, S
     }
 }
 
-async fn run(job: &JobLaunch, facilities: &Facilities, cancel: &CancellationToken) -> Result<Outcome, StepError> {
-    let (plan, home) = (&job.plan, &facilities.home);
-    let mut env = Environment::clone(job.env.as_ref().map_err(|why| StepError::Other(why.clone()))?);
-    plan.env.iter().for_each(|(name, value)| env.set(name, value));
-    let (program, args) = command_line(plan, &env)?;
-    env.set("PWD", &plan.cwd);
-    env.set("COVEY_HOME", home.root());
-    env.set(JOB_HOME, home.root());
-    env.set(JOB_ID, job.id.to_string());
-    env.set("COVEY_JOB_ATTEMPT", job.attempt.to_string());
+async fn run(execution: &Execution, facilities: &Facilities, cancel: &CancellationToken) -> Result<Outcome, StepError> {
+    let inherited = execution.env.as_ref().map_err(|why| StepError::Other(why.clone()))?;
+    let mut env = Environment::clone(inherited);
+    execution.variables.iter().for_each(|(name, value)| env.set(name, revealed(value, inherited)));
+    let (program, args) = command_line(&execution.command, &execution.cwd, &env)?;
+    env.set("PWD", &execution.cwd);
+    env.set("COVEY_HOME", facilities.home.root());
+    env.set(SEAT_HOME, facilities.home.root());
+    if let Some((path, contents)) = execution.input.as_ref().filter(|(path, _)| !path.exists()) {
+        files::write(path, contents)?;
+    }
     let launch = Launch {
-        record: job.record.clone(),
+        record: execution.record.clone(),
         program,
         args,
-        cwd: plan.cwd.clone().into(),
+        cwd: execution.cwd.clone().into(),
         env,
-        secrets: plan.secrets.clone(),
-        stdin: None,
-        log: home.job_log(job.id, job.attempt),
+        secrets: execution.secrets.clone(),
+        stdin: execution.input.as_ref().map(|(path, _)| path.clone()),
+        log: execution.log.clone(),
         stderr_log: None,
-        log_cap: job.log_cap,
-        timeout: plan.timeout.map(|timeout| timeout.0),
+        log_cap: execution.log_cap,
+        timeout: execution.timeout.map(|timeout| timeout.0),
         ports: false,
-        sync_start: job.sync_start,
+        sync_start: execution.sync_start,
     };
-    Ok(Outcome::Exited(crate::faults::launch(ACTOR, facilities.keepers.lease().run(&launch, cancel)).await?))
+    let ended = crate::faults::launch(ACTOR, facilities.keepers.lease().run(&launch, cancel)).await?;
+    match execution.harvest.clone().filter(Harvest::has_anything) {
+        None => Ok(Outcome::Exited(ended)),
+        Some(harvest) => Ok(blocking(move || outcome_of(ended, Some(&harvest))).await?),
+    }
 }
 
-fn command_line(plan: &JobPlan, env: &Environment) -> Result<(OsString, Vec<OsString>), StepError> {
-    let revealed = |text: &String| reveal(text, |name| env.text(name).unwrap_or_default().to_owned());
-    let find = |program: &str| env.which(program, Path::new(&plan.cwd)).map(OsString::from);
-    Ok(match &plan.command {
+pub fn revealed(text: &str, env: &Environment) -> String {
+    reveal(text, |name| env.text(name).unwrap_or_default().to_owned())
+}
+
+/// The program and its arguments. A line that a shell would only split runs without one.
+pub fn command_line(command: &JobCommand, cwd: &Path, env: &Environment) -> std::io::Result<(OsString, Vec<OsString>)> {
+    let find = |program: &str| env.which(program, cwd).map(OsString::from);
+    let all = |words: &[String]| words.iter().map(|word| revealed(word, env).into()).collect();
+    Ok(match command {
         JobCommand::Builtin(kind) => (covey_process::own_executable()?.into(), vec![kind.as_str().into()]),
+        JobCommand::Covey(words) => (covey_process::own_executable()?.into(), all(words)),
         JobCommand::Argv(words) => {
-            let program = revealed(&words[0]);
-            (find(&program).unwrap_or(program.into()), words[1..].iter().map(|word| revealed(word).into()).collect())
+            let program = revealed(&words[0], env);
+            (find(&program).unwrap_or(program.into()), all(&words[1..]))
         }
         JobCommand::Shell(line) => {
-            let line = revealed(line);
+            let line = revealed(line, env);
             let direct = plain_words(&line)
                 .and_then(|words| Some((find(words[0])?, words[1..].iter().map(Into::into).collect())));
             direct.unwrap_or_else(|| ("/bin/sh".into(), vec!["-c".into(), line.into()]))

@@ -4,6 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use covey_pipelines::ids::{ChildId, EnvId, JobId, ProjectId, RunId, StepId, WorkerId};
+use covey_pipelines::pipeline::graph::NodeId;
 use covey_process::files;
 use covey_process::keeper::Record;
 
@@ -65,6 +66,16 @@ impl Home {
         self.0.join(format!("jobs/{}/{job}.{attempt}.log", job.0 / 1000))
     }
 
+    /// The contents of artifacts, by their hashes.
+    pub fn artifacts(&self) -> PathBuf {
+        self.0.join("artifacts")
+    }
+
+    /// What steps with `inputs` have produced, by the hash of all that went in.
+    pub fn reusable(&self) -> PathBuf {
+        self.0.join("reusable")
+    }
+
     pub fn projects(&self) -> PathBuf {
         self.0.join("projects")
     }
@@ -116,6 +127,15 @@ impl RunFiles {
         self.0.join(format!("step-{step}-{stage}.log"))
     }
 
+    pub fn step(&self, node: NodeId, attempt: u32) -> StepFiles {
+        StepFiles(self.0.join(format!("{}.{attempt}", node.0)))
+    }
+
+    /// Names the swarm that a pipeline's step has started, for its next attempt to resume.
+    pub fn swarm_of(&self, node: NodeId) -> PathBuf {
+        self.0.join(format!("{}.swarm", node.0))
+    }
+
     pub fn attempt(&self, child: ChildId) -> AttemptFiles {
         let root = self.0.join(child.to_string());
         AttemptFiles {
@@ -153,4 +173,27 @@ pub struct AttemptFiles {
     pub captured: PathBuf,
     /// The agent's files, if they could not be made a commit.
     pub rescued: PathBuf,
+}
+
+/// The files of one attempt of a pipeline's step.
+#[derive(Clone, Debug)]
+pub struct StepFiles(PathBuf);
+
+impl StepFiles {
+    pub fn log(&self) -> PathBuf {
+        self.0.with_added_extension("log")
+    }
+
+    /// `$COVEY_OUTPUT`.
+    pub fn output(&self) -> PathBuf {
+        self.0.with_added_extension("output")
+    }
+
+    pub fn order(&self) -> PathBuf {
+        self.0.with_added_extension("order")
+    }
+
+    pub fn produce(&self) -> PathBuf {
+        self.0.with_added_extension("produce")
+    }
 }

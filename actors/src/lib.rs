@@ -4,14 +4,17 @@
 //! disk, and they pick up from there. A restart after a panic and a resume after a crash are one path.
 
 pub mod address;
+pub mod artifacts;
 pub mod assignment;
 pub mod executor;
 pub mod faults;
+pub mod harvest;
 pub mod home;
 pub mod merger;
 pub mod runner;
 pub mod sandbox;
 pub mod validator;
+pub mod visit;
 
 mod child_env;
 mod workbench;

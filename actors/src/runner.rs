@@ -140,7 +140,10 @@ impl Attempt {
         };
         match swarm.plan.runner(self.task.index) {
             RunnerSpec::Command { argv } => {
-                (launch.program, launch.args) = (locate(&argv[0]).into(), argv[1..].iter().map(Into::into).collect());
+                (launch.program, launch.args) = (
+                    locate(&argv[0]).into(),
+                    argv[1..].iter().map(|word| crate::executor::revealed(word, &swarm.env).into()).collect(),
+                );
             }
             RunnerSpec::Profile { name, model } => {
                 let profile = self

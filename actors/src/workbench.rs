@@ -12,10 +12,12 @@ use covey_process::keeper::{Keeper, Launch, Record};
 use covey_process::{Environment, files, log};
 
 use crate::assignment::{Assignment, StepError, SwarmContext, blocking};
-use crate::child_env::{self, Places};
+use crate::child_env::{self, Origin, Places};
+use crate::executor::revealed;
 use crate::faults::{self, transition};
 use crate::home::Stage;
 use crate::sandbox::{Holder, Lease, Pool, PoolKind, SandboxMessage, Slot};
+use covey_pipelines::job::command::shown;
 
 /// How much of a failed command's output goes into the ledger.
 const OUTPUT_KEPT: u64 = 2000;
@@ -106,7 +108,12 @@ impl<'a> Workbench<'a> {
         })
         .await?;
         let places = Places { sandbox: self.slot.path(), tree: self.sandbox.tree(), home: &home, tmp: &tmp };
-        self.env = child_env::for_sandbox(&self.job.swarm, &places);
+        let SwarmContext { id, env, plan, .. } = &*self.job.swarm;
+        self.env = child_env::for_sandbox(
+            &Origin { env, checkout: &plan.checkout, python_paths: &plan.python_paths },
+            &places,
+        );
+        child_env::add_swarm(&mut self.env, id);
         Ok(())
     }
 
@@ -140,8 +147,9 @@ impl<'a> Workbench<'a> {
         if !record.path.exists() && log.exists() {
             log::files_of(&log).iter().try_for_each(|file| files::remove(file))?;
         }
-        let launch = self.launch(&record, &log, "/bin/sh", vec!["-c".into(), command.into()]);
-        let mut ran = Ran { command: command.to_owned(), exit: self.run(&launch).await?, output: String::new() };
+        let launch =
+            self.launch(&record, &log, "/bin/sh", vec!["-c".into(), revealed(command, &self.job.swarm.env).into()]);
+        let mut ran = Ran { command: shown(command), exit: self.run(&launch).await?, output: String::new() };
         match ran.exit {
             Exit::SUCCESS => {}
             Exit::Cancelled => return Err(StepError::Withdrawn),

@@ -41,7 +41,7 @@ fn main() -> ExitCode {
         Err(error) => return args::refuse(&error, &arguments).into(),
     };
     if matches!(cli.command, Command::Daemon(DaemonCommand::Run { detached: true, .. }))
-        && let Err(error) = covey_orchestrator::leave_the_caller(c"covey-daemon")
+        && let Err(error) = covey_orchestrator::leave_the_caller(covey_orchestrator::DAEMON_NAME)
     {
         return output.refuse(&error.into()).into();
     }
@@ -53,7 +53,7 @@ fn main() -> ExitCode {
 }
 
 fn service(home: Option<PathBuf>) -> Result<Service> {
-    let env: Environment = std::env::vars_os().collect();
+    let env = Environment::of_this_process();
     let platform_home = || Some(etcetera::base_strategy::choose_native_strategy().ok()?.data_dir().join("covey"));
     let home = home.or_else(|| env.get("COVEY_HOME").map(PathBuf::from)).or_else(platform_home);
     let home = home.ok_or_else(|| Error::new(ErrorKind::Config, "there is no home folder").hint("set COVEY_HOME"))?;

@@ -19,6 +19,10 @@ impl Exit {
     pub const FAILED: Exit = Exit(1);
     pub const BAD_INPUT: Exit = Exit(2);
 
+    pub fn of_a_script(code: i32) -> Self {
+        Exit(u8::try_from(code).unwrap_or(1))
+    }
+
     pub fn of(succeeded: bool) -> Self {
         if succeeded { Exit::DONE } else { Exit::FAILED }
     }

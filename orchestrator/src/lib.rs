@@ -11,7 +11,7 @@ mod engine;
 mod error;
 
 pub use covey_process::Environment;
-pub use covey_process::detach::{exit_on_signals, leave_the_caller};
+pub use covey_process::detach::{DAEMON_NAME, exit_on_signals, leave_the_caller};
 pub use covey_process::keeper::{SUBCOMMAND as KEEPER_SUBCOMMAND, serve as serve_as_keeper};
 pub use engine::{Notify, StopSignal};
 pub use error::{Error, ErrorKind, Result};

@@ -6,8 +6,10 @@
 use serde::{Deserialize, Serialize};
 
 use crate::ids::{ChildId, CommitId, StepId};
+use crate::pipeline::graph::NodeId;
+use crate::pipeline::outputs::Outputs;
 use crate::run::Ending;
-use crate::step::{Outcome, Task};
+use crate::step::{Outcome, StepState, Task};
 use crate::swarm::Verdict;
 use crate::units::Timestamp;
 
@@ -36,6 +38,13 @@ pub enum Event {
     StepEnded {
         step: StepId,
         outcome: Outcome,
+    },
+    /// A node of a pipeline ended without a command being run for it.
+    Settled {
+        node: NodeId,
+        state: StepState,
+        reason: Option<String>,
+        outputs: Outputs,
     },
     WaveStarted {
         wave: u32,
@@ -87,6 +96,7 @@ impl std::fmt::Display for Event {
                     write!(f, "step {step} queued: stack {}", crate::text::count(task.picks.len(), "patch"))
                 }
                 Task::Job => write!(f, "step {step} queued"),
+                Task::Node(task) => write!(f, "step {step} queued: node {}", task.node.0),
                 Task::Land(task) => write!(f, "step {step} queued: land {}", task.to.short()),
             },
             Event::StepStarted { step } => write!(f, "step {step} started"),
@@ -101,6 +111,8 @@ impl std::fmt::Display for Event {
                 write!(f, "step {step} {state}: {reason}")
             }
             Event::StepEnded { step, outcome } => write!(f, "step {step} {}", outcome.state()),
+            Event::Settled { node, state, reason: Some(reason), .. } => write!(f, "node {} {state}: {reason}", node.0),
+            Event::Settled { node, state, .. } => write!(f, "node {} {state}", node.0),
             Event::WaveStarted { wave, base } => write!(f, "wave {wave} started from {}", base.short()),
             Event::Judged { child, verdict, reason } => write!(f, "{child} {verdict}: {reason}"),
             Event::WaveEnded { wave } => write!(f, "wave {wave} ended"),

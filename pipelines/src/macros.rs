@@ -1,4 +1,4 @@
-//! Boilerplate for types that travel as one word of text.
+//! Boilerplate for serializing.
 
 /// A fieldless enum with one spelling for JSON, SQL, flags and people.
 #[macro_export]
@@ -52,4 +52,8 @@ macro_rules! serde_as_text {
             }
         }
     };
+}
+
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }

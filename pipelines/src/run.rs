@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::event::{Entry, Event};
 use crate::ids::{RunId, StepId};
 use crate::step::{Outcome, StepState, Task};
-use crate::units::Timestamp;
+use crate::units::{Span, Timestamp};
 use crate::word_enum;
 
 word_enum! {
@@ -35,6 +35,7 @@ word_enum! {
     pub enum RunKind {
         Swarm = "swarm",
         Job = "job",
+        Pipeline = "pipeline",
     }
 }
 
@@ -55,6 +56,39 @@ pub struct Step {
     /// How many of its tries failed and were followed by another.
     pub failures: u32,
     pub started_at: Option<Timestamp>,
+}
+
+/// What the reports of swarms and of pipelines begin with.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RunHead {
+    pub id: RunId,
+    pub state: RunState,
+    pub stop_reason: Option<String>,
+    pub resumable: bool,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+}
+
+impl RunHead {
+    /// For a run that is stored as unfinished but has no coordinator.
+    pub fn mark_interrupted(&mut self) {
+        (self.state, self.resumable) = (RunState::Interrupted, true);
+        self.stop_reason = Some("its coordinator died".into());
+    }
+}
+
+/// The wait before a command's next attempt, if it is to have one. It doubles from `first` up to an
+/// hour, and `luck` adds up to a quarter.
+pub(crate) fn backoff(
+    step: &Step,
+    outcome: &Outcome,
+    retries: u32,
+    first: Option<Span>,
+    luck: f64,
+) -> Option<Duration> {
+    let first = first.map_or(Duration::from_secs(1), |first| first.0);
+    let wait = first.saturating_mul(2_u32.saturating_pow(step.failures)).min(Duration::from_secs(3600).max(first));
+    (outcome.state().is_failure() && step.failures < retries).then(|| wait.mul_f64(1.0 + luck / 4.0))
 }
 
 /// What the outside world tells a run.
@@ -116,8 +150,8 @@ pub trait Kind: Sized {
         Vec::new()
     }
 
-    /// What takes the place of steps that a stop has cancelled.
-    fn continuations(&self) -> Vec<Decision> {
+    /// What can be done now, whatever else is running. Asked until it is nothing, unless the run is stopping.
+    fn due(&self) -> Vec<Decision> {
         Vec::new()
     }
 
@@ -164,6 +198,17 @@ impl<K: Kind> Run<K> {
             run.add_step(task);
         }
         run
+    }
+
+    pub fn head(&self) -> RunHead {
+        RunHead {
+            id: self.id.clone(),
+            state: self.state,
+            stop_reason: self.ending.as_ref().map(|ending| ending.reason.clone()),
+            resumable: self.ending.as_ref().is_some_and(|ending| ending.resumable),
+            created_at: self.created_at,
+            updated_at: self.updated_at,
+        }
     }
 
     pub fn last_seq(&self) -> u32 {
@@ -223,7 +268,7 @@ impl<K: Kind> Run<K> {
                 self.move_step(*step, StepState::Queued).failures += u32::from(*outcome != Outcome::Withdrawn);
             }
             Event::StepEnded { step, outcome } => _ = self.move_step(*step, outcome.state()),
-            Event::WaveStarted { .. } | Event::Judged { .. } | Event::WaveEnded { .. } => {}
+            Event::Settled { .. } | Event::WaveStarted { .. } | Event::Judged { .. } | Event::WaveEnded { .. } => {}
         }
         let step = entry.event.step().map(|step| &self.steps[step.0 as usize - 1]);
         self.work.apply(entry, step);
@@ -270,7 +315,6 @@ impl<K: Kind> Turn<'_, K> {
     fn start(&mut self) {
         if self.run.has_work_left() {
             self.record(Event::RunStarted);
-            self.carry_out(self.run.work.continuations());
         }
     }
 
@@ -303,13 +347,9 @@ impl<K: Kind> Turn<'_, K> {
             let not_before = (!delay.is_zero()).then(|| self.now.plus(delay));
             return self.record(Event::StepRequeued { step: id, outcome, not_before });
         }
-        let (task, cancelled) = (step.task.clone(), outcome.state() == StepState::Cancelled);
+        let task = step.task.clone();
         self.record(Event::StepEnded { step: id, outcome: outcome.clone() });
         self.carry_out(self.run.work.react(&task, &outcome));
-        // A cancellation from before a crash can be heard of only after the resume.
-        if cancelled && self.run.stopping.is_none() {
-            self.carry_out(self.run.work.continuations());
-        }
     }
 
     /// Differs between runs that fail at the same moment, with no source of randomness.
@@ -331,6 +371,9 @@ impl<K: Kind> Turn<'_, K> {
     fn settle(&mut self) {
         if let Some(reason) = self.run.stopping.clone().filter(|_| !K::KEEPS_WAITING_STEPS) {
             self.drop_waiting_steps(StepState::Cancelled, &reason);
+        }
+        while let Some(due) = self.run.accepts_claims().then(|| self.run.work.due()).filter(|due| !due.is_empty()) {
+            self.carry_out(due);
         }
         while self.run.state.is_open() && self.run.running == 0 {
             let is_idle = self.run.state == RunState::Running && self.run.queued == 0;

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::pipeline::plan::{NodeTask, Produce};
 use crate::swarm::tasks::{AttemptResult, AttemptTask, CheckReport, CheckTask, LandTask, Merge, StackTask};
 use crate::units::Timestamp;
 use crate::word_enum;
@@ -18,6 +19,7 @@ pub enum Task {
     Land(LandTask),
     /// The command in a job's plan.
     Job,
+    Node(NodeTask),
 }
 
 word_enum! {
@@ -27,6 +29,7 @@ word_enum! {
         Checks = "checks",
         Merges = "merges",
         Jobs = "jobs",
+        Pipelines = "pipelines",
     }
 }
 
@@ -37,6 +40,7 @@ impl Task {
             Task::Check(_) => Lane::Checks,
             Task::Stack(_) | Task::Land(_) => Lane::Merges,
             Task::Job => Lane::Jobs,
+            Task::Node(_) => Lane::Pipelines,
         }
     }
 }
@@ -50,6 +54,7 @@ pub enum Outcome {
     Stacked(Vec<Merge>),
     Landed,
     Exited(Ended),
+    Produced(Ended, Box<Produce>),
     /// It left the queue without being started.
     Dropped {
         state: StepState,
@@ -91,7 +96,10 @@ impl Outcome {
             Outcome::Attempted(result) => result.exit.state(),
             Outcome::Checked(report) => report.failure().map_or(StepState::Succeeded, |ran| ran.exit.state()),
             Outcome::Stacked(_) | Outcome::Landed => StepState::Succeeded,
-            Outcome::Exited(ended) => ended.exit.state(),
+            Outcome::Produced(ended, produce) if ended.exit == Exit::SUCCESS && produce.failure.is_some() => {
+                StepState::Failed
+            }
+            Outcome::Exited(ended) | Outcome::Produced(ended, _) => ended.exit.state(),
             Outcome::Dropped { state, .. } => *state,
             Outcome::Withdrawn => StepState::Cancelled,
             Outcome::Fault(_) => StepState::Failed,

@@ -30,6 +30,7 @@ fn plan(rng: &mut Rng) -> SwarmPlan {
         runners: vec![Runner::Command { argv: vec!["agent".into()] }],
         validate: vec!["check".into()],
         setup: None,
+        secrets: Vec::new(),
         carried: Vec::new(),
         carry: Default::default(),
         python_paths: Vec::new(),
@@ -94,7 +95,7 @@ fn outcome(task: &Task, stopping: bool, rng: &mut Rng) -> Outcome {
             Outcome::Stacked(task.picks.iter().map(|pick| Merge { child: pick.child, result: merge(pick) }).collect())
         }
         Task::Land(_) => Outcome::Landed,
-        Task::Job => unreachable!("a swarm queues no job"),
+        Task::Job | Task::Node(_) => unreachable!("a swarm queues only its own tasks"),
     }
 }
 

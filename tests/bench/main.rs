@@ -4,7 +4,9 @@
 mod footprint;
 mod harness;
 mod jobs;
+mod noise;
 mod peers;
+mod pipelines;
 mod repository;
 mod waves;
 mod worktrees;
@@ -19,6 +21,9 @@ fn main() {
         ("jobs-batch", jobs::batch),
         ("jobs-million", jobs::million),
         ("jobs-latency", jobs::latency),
+        ("pipeline-steps", pipelines::steps),
+        ("pipeline-scaling", pipelines::scaling),
+        ("gate-noise", noise::gates),
     ];
     let filters: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     for (name, section) in sections {

@@ -14,6 +14,7 @@ mod inspecting;
 mod jobs;
 mod merging;
 mod output;
+mod pipelines;
 mod pitfalls;
 mod processes;
 mod project;

@@ -69,6 +69,17 @@ impl Pool {
                 None => idle.push(slot),
             }
         }
+        let lease = self.take(idle, after)?;
+        let link = lease.slot.0.join("holder");
+        std::os::unix::fs::symlink(format!("{}:{}", holder.run, holder.step), &link).at(&link).map(|()| lease)
+    }
+
+    /// A sandbox that is held by its lock alone, so is idle again once the process is gone.
+    pub(crate) fn borrow(&self) -> io::Result<Lease> {
+        self.take(self.slots()?.into_iter().filter(|slot| slot.holder().is_none()).collect(), None)
+    }
+
+    fn take(&self, mut idle: Vec<Slot>, after: Option<&Holder>) -> io::Result<Lease> {
         // The most recently used is the nearest to the commit, and lets the others age out.
         idle.sort_by_cached_key(|slot| (after.is_some() && slot.last_holder().as_ref() == after, slot.idle_since()));
         loop {
@@ -76,8 +87,6 @@ impl Pool {
             if let Some(lock) = slot.lock_if_idle()? {
                 files::remove(&slot.scratch())?;
                 files::create_dir(&slot.scratch())?;
-                let link = slot.0.join("holder");
-                std::os::unix::fs::symlink(format!("{}:{}", holder.run, holder.step), &link).at(&link)?;
                 return Ok(Lease { slot, lock: Arc::new(lock) });
             }
         }

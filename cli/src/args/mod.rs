@@ -1,6 +1,7 @@
 //! The command line. `docs/cli.md` is generated from it.
 
 pub mod job;
+pub mod pipeline;
 pub mod swarm;
 
 use std::ffi::OsString;
@@ -12,10 +13,12 @@ use covey_orchestrator::service::gc::GcOptions;
 use covey_orchestrator::service::paging::ListOptions;
 
 use self::job::{DaemonCommand, JobCommand, QueueCommand, ScheduleCommand, WorkerCommand};
+use self::pipeline::{BenchCommand, PipelineCommand};
 use self::swarm::SwarmCommand;
 use crate::output::{Exit, Output};
 
-/// Run swarms of coding agents whose work is checked before it lands, and background jobs that are never lost
+/// Run swarms of coding agents whose work is checked before it lands, background jobs that are never lost, and
+/// CI pipelines with benchmark gates
 #[derive(Parser)]
 #[command(name = "covey", version, max_term_width = 110, disable_help_subcommand = true)]
 #[command(
@@ -43,6 +46,12 @@ pub enum Command {
     /// Add jobs to the background queue, and inspect them
     #[command(subcommand, after_help = "Example:\n  covey job add --retries 2 -- make release")]
     Job(JobCommand),
+    /// Run, check and inspect pipelines
+    #[command(subcommand, after_help = "Example:\n  covey pipeline run ci.yaml")]
+    Pipeline(PipelineCommand),
+    /// Gate a change on a benchmark
+    #[command(subcommand, after_help = "Example:\n  covey bench compare -- ./bench.sh")]
+    Bench(BenchCommand),
     /// Pause queues and set their limits
     #[command(subcommand, after_help = "Example:\n  covey queue set gpu --slots 1")]
     Queue(QueueCommand),
@@ -58,7 +67,7 @@ pub enum Command {
     /// List runs of every kind, and read their ledgers
     #[command(subcommand, after_help = "Example:\n  covey runs list --recency 1d")]
     Runs(RunsCommand),
-    /// Capture the work of interrupted runs, then remove idle sandboxes, old swarms and old jobs
+    /// Capture the work of interrupted runs, then remove idle sandboxes, old runs and old jobs
     #[command(after_help = "Example:\n  covey gc --all --dry-run")]
     Gc(GcOptions),
 }
@@ -90,7 +99,7 @@ pub enum RunsCommand {
     /// List the runs of all projects, newest first
     #[command(after_help = "Example:\n  covey runs list --after 2027-01-01")]
     List(ListOptions),
-    /// Print the ledger of a swarm or a job, oldest first
+    /// Print the ledger of a swarm, a pipeline or a job, oldest first
     #[command(after_help = "Example:\n  covey runs events --limit 500 --json")]
     Events {
         #[command(flatten)]

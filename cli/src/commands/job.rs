@@ -35,7 +35,10 @@ fn ids(texts: &[String]) -> Result<Vec<JobId>> {
 
 pub fn run(command: JobCommand, service: &Service, output: &Output) -> Result<Exit> {
     let changed = |verb: &str, ids: Vec<JobId>| {
-        let text = format!("{verb} {}.\n", count(ids.len(), "job"));
+        let text = match ids.len() {
+            0 => format!("{verb} nothing: no job was in a state for that.\n"),
+            jobs => format!("{verb} {}.\n", count(jobs, "job")),
+        };
         output.result(Exit::DONE, &Ids { ids }, || text)
     };
     match command {
@@ -71,7 +74,7 @@ fn add(service: &Service, output: &Output, batch: Option<&Path>, waits: bool, op
             output::progress(&format!("The key found {} there already.", count(submitted.existing.len(), "job")));
         }
         if let Some(reason) = &submitted.waiting_on {
-            output::progress(&format!("Job {} is waiting: {}", submitted.ids[0], safe(reason)));
+            output::progress(&format!("Job {} has not started: {}", submitted.ids[0], safe(reason)));
         }
     }
     if !waits {
@@ -166,7 +169,7 @@ fn logs(service: &Service, output: &Output, id: JobId, chosen: Option<u32>, tail
     }
     let mut stdout = output::passthrough();
     if tail.follow && first >= latest {
-        waiter.until_ended(id, |waiter, job| {
+        service.wait_for(&[id])?.0.until_ended(id, |waiter, job| {
             copy_logs(waiter, &mut follower, id, first..=chosen.unwrap_or(job.attempts), &mut stdout)
         })?;
     } else {

@@ -1,12 +1,15 @@
-//! Printing and following a swarm's logs.
+//! Printing and following the logs of a swarm or a pipeline.
 
 use covey_orchestrator::Result;
 use covey_orchestrator::service::Service;
 use covey_orchestrator::service::logs::LogFollower;
 use covey_pipelines::ids::ChildId;
+use covey_pipelines::pipeline::Pipeline;
+use covey_pipelines::swarm::Swarm;
 use serde::Serialize;
 
 use crate::args::TailArgs;
+use crate::args::pipeline::StepArgs;
 use crate::args::swarm::AttemptArgs;
 use crate::output::{self, Exit, Output};
 use crate::view::live::REFRESH;
@@ -20,7 +23,7 @@ struct LogText {
 }
 
 pub fn swarm(service: &Service, output: &Output, attempt: &AttemptArgs, tail: &TailArgs, raw: bool) -> Result<Exit> {
-    let (mut watch, child) = (service.watch(attempt.run.get())?, attempt.child_id);
+    let (mut watch, child) = (service.follow::<Swarm>(attempt.run.get())?, attempt.child_id);
     let (mut follower, mut stdout) = (LogFollower::new(tail.lines, raw), output::passthrough());
     let (mut texts, mut last_heading) = (Vec::new(), None);
     loop {
@@ -49,6 +52,46 @@ pub fn swarm(service: &Service, output: &Output, attempt: &AttemptArgs, tail: &T
             }
             last_heading = Some(heading);
             unread.write_to(&mut stdout)?;
+        }
+        stdout.flush()?;
+        if !goes_on {
+            drop(stdout);
+            return output.result(Exit::DONE, &texts, String::new);
+        }
+        follower.end_round();
+        std::thread::sleep(REFRESH);
+    }
+}
+
+pub fn pipeline(service: &Service, output: &Output, step: &StepArgs, tail: &TailArgs) -> Result<Exit> {
+    #[derive(Serialize)]
+    struct StepText {
+        step: String,
+        text: String,
+    }
+    let mut watch = service.follow::<Pipeline>(step.run.get())?;
+    let nodes = watch.steps(step.step.as_deref())?;
+    let (mut follower, mut stdout) = (LogFollower::new(tail.lines, true), output::passthrough());
+    let (mut texts, mut last_node) = (Vec::new(), None);
+    let is_bare = step.step.is_some() && nodes.len() == 1;
+    loop {
+        watch.refresh()?;
+        let goes_on =
+            tail.follow && watch.is_live() && nodes.iter().any(|node| watch.run().work.state_of(*node).state.is_open());
+        for &node in &nodes {
+            let Some(source) = watch.logs(node).next_back() else { continue };
+            let unread = follower.unread(&source, goes_on)?;
+            if output.json {
+                let mut bytes = Vec::new();
+                unread.map(|unread| unread.write_to(&mut bytes)).transpose()?;
+                texts.push(StepText { step: source.name, text: String::from_utf8_lossy(&bytes).into_owned() });
+            } else if let Some(unread) = unread {
+                if !is_bare && last_node != Some(node) {
+                    writeln!(stdout, "{}==> {} <==", if last_node.is_some() { "\n" } else { "" }, safe(&source.name))?;
+                }
+                last_node = Some(node);
+                unread.write_to(&mut stdout)?;
+            }
         }
         stdout.flush()?;
         if !goes_on {

@@ -1,8 +1,11 @@
 //! Each command: one call of the service, and the printing of its result.
 
+mod bench;
 mod job;
 mod logs;
+mod pipeline;
 mod queue;
+mod reports;
 mod swarm;
 mod worker;
 
@@ -23,6 +26,8 @@ pub fn run(command: Command, service: &Service, output: &Output) -> Result<Exit>
         Command::Demo => swarm::demo(service, output),
         Command::Swarm(command) => swarm::run(command, service, output),
         Command::Job(command) => job::run(command, service, output),
+        Command::Pipeline(command) => pipeline::run(command, service, output),
+        Command::Bench(command) => bench::run(command, service, output),
         Command::Queue(command) => queue::queue(command, service, output),
         Command::Schedule(command) => queue::schedule(command, service, output),
         Command::Worker(command) => worker::worker(command, service, output),
@@ -69,7 +74,7 @@ fn gc(options: GcOptions, service: &Service, output: &Output) -> Result<Exit> {
             runs => format!("{capture} the work of {}.\n", count(runs, "interrupted run")),
         };
         let (sandboxes, runs) =
-            (count(collected.sandboxes_removed, "sandbox"), count(collected.runs_removed, "old swarm"));
+            (count(collected.sandboxes_removed, "sandbox"), count(collected.runs_removed, "old run"));
         let jobs = count(collected.jobs_removed, "old job");
         format!("{settled}{remove} {sandboxes}, {runs} and {jobs}: {}.\n", Size(collected.bytes_freed))
     })

@@ -2,11 +2,13 @@
 
 use std::sync::mpsc::channel;
 
-use covey_orchestrator::Result;
 use covey_orchestrator::demo::Demo;
 use covey_orchestrator::service::Service;
-use covey_orchestrator::service::swarm::{Detached, Finished, Hosted};
+use covey_orchestrator::service::hosting::{Detached, Hosted};
+use covey_orchestrator::service::swarm::Finished;
+use covey_orchestrator::{Environment, Result};
 use covey_pipelines::run::RunState;
+use covey_pipelines::swarm::Swarm;
 use covey_pipelines::swarm::report::SwarmReport;
 use covey_pipelines::text::{count, list};
 use serde::Serialize;
@@ -26,7 +28,7 @@ pub fn run(command: SwarmCommand, service: &Service, output: &Output) -> Result<
         SwarmCommand::Resume { run, .. } => host(service, output, |live| service.resume(run.get(), live.notify())),
         SwarmCommand::List { all, list } => output.page(&service.swarms(all, &list)?, view::swarm::list),
         SwarmCommand::Status { run, watch: follow } => {
-            let mut watch = service.watch(run.get())?;
+            let mut watch = service.follow::<Swarm>(run.get())?;
             if follow {
                 let (_open, never_closed) = channel();
                 live().follow(&mut watch, 0, &never_closed)?;
@@ -60,7 +62,7 @@ pub fn run(command: SwarmCommand, service: &Service, output: &Output) -> Result<
 }
 
 pub fn demo(service: &Service, output: &Output) -> Result<Exit> {
-    let demo = Demo::create(service.home(), &std::env::temp_dir(), &std::env::vars_os().collect())?;
+    let demo = Demo::create(service.home(), &std::env::temp_dir(), &Environment::of_this_process())?;
     let project = safe(&demo.project.display().to_string());
     if !output.json {
         output::progress(&format!(
@@ -74,7 +76,7 @@ pub fn demo(service: &Service, output: &Output) -> Result<Exit> {
     Ok(exit)
 }
 
-fn detached(output: &Output, Detached { run, waiting_on }: Detached) -> Result<Exit> {
+fn detached(output: &Output, Detached { run, waiting_on }: Detached<Swarm>) -> Result<Exit> {
     let mut report = SwarmReport::of(&run);
     report.summary.notes.extend(waiting_on.clone());
     if !output.json {
@@ -85,7 +87,7 @@ fn detached(output: &Output, Detached { run, waiting_on }: Detached) -> Result<E
 }
 
 /// Drives a swarm in this process, with its progress on stderr, and prints its report.
-fn host(service: &Service, output: &Output, take: impl FnOnce(&Live) -> Result<Hosted>) -> Result<Exit> {
+fn host(service: &Service, output: &Output, take: impl FnOnce(&Live) -> Result<Hosted<Swarm>>) -> Result<Exit> {
     let live = Live::new(output.json);
     let hosted = take(&live)?;
     let (id, is_live) = (hosted.run.id.clone(), !output.json && hosted.run.state.is_open());
@@ -95,9 +97,9 @@ fn host(service: &Service, output: &Output, take: impl FnOnce(&Live) -> Result<H
         if is_live {
             output::progress(&view::swarm::banner(&hosted.run));
             // The run matters more than the view of it, so a view that fails only goes dark.
-            scope.spawn(move || live.follow(&mut service.watch(Some(id.as_str()))?, shown, &closed));
+            scope.spawn(move || live.follow(&mut service.follow(Some(id.as_str()))?, shown, &closed));
         }
-        hosted.drive()
+        service.finish(hosted)
     })?;
     if is_live {
         output::progress("");

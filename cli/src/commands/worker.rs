@@ -19,7 +19,13 @@ pub fn worker(command: WorkerCommand, service: &Service, output: &Output) -> Res
             if !output.json && !options.until_idle {
                 output::progress("Taking jobs. Ctrl-C lets the running ones finish, and a second Ctrl-C cancels them.");
             }
-            work(worker, output)
+            let exit = work(worker, output)?;
+            let stranded = service.stranded_jobs()?;
+            if stranded > 0 && !output.json {
+                let jobs = count(stranded as usize, "queued job");
+                output::warn(&format!("no worker is left for {jobs}; `covey daemon start` runs them"));
+            }
+            Ok(exit)
         }
         WorkerCommand::List(page) => output.page(&service.workers(&page)?, view::job::workers),
     }

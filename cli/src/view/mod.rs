@@ -1,7 +1,13 @@
 //! Text for people.
 
+pub mod ci;
+pub mod gate;
+pub mod groups;
 pub mod job;
+pub mod junit;
 pub mod live;
+pub mod markdown;
+pub mod pipeline;
 pub mod safe;
 pub mod swarm;
 pub mod table;
@@ -39,9 +45,11 @@ pub fn ago(time: Timestamp) -> String {
 /// The colour of a state, a verdict or a phase.
 pub fn tone(word: &str) -> Style {
     match word {
-        "accepted" | "succeeded" => Style::new().green(),
-        "failed" | "failed_checks" | "broke_integration" | "timed_out" | "protected" => Style::new().red(),
-        "conflict" | "stopped" | "interrupted" | "cancelled" | "paused" | "skipped" | "draining" => {
+        "accepted" | "succeeded" | "pass" => Style::new().green(),
+        "failed" | "failed_checks" | "broke_integration" | "timed_out" | "protected" | "regression" => {
+            Style::new().red()
+        }
+        "conflict" | "stopped" | "interrupted" | "cancelled" | "paused" | "skipped" | "draining" | "inconclusive" => {
             Style::new().yellow()
         }
         "running" | "preparing" | "working" | "checking" | "ready" => Style::new().cyan(),

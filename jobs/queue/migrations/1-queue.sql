@@ -1,24 +1,32 @@
 -- `number` orders runs and keys their rows. It is a job's id, so none is ever used twice.
 CREATE TABLE runs (
     number     INTEGER PRIMARY KEY AUTOINCREMENT,
-    id         TEXT,             -- a swarm's
-    project    TEXT,             -- a swarm's
-    owner      TEXT,             -- the worker that runs a swarm's steps
+    kind       TEXT,             -- with the next four, NULL for a job
+    id         TEXT,
+    project    TEXT,
+    owner      TEXT,             -- the worker that runs its steps
+    lender     INTEGER,          -- the seat of the running step that waits for it
     queue      TEXT,             -- a job's
-    key        TEXT,             -- a job's idempotency key
+    key        TEXT,
     env        TEXT,             -- the submitter's environment, until the run ends
     state      TEXT NOT NULL,
     created_at INTEGER NOT NULL,
     updated_at INTEGER NOT NULL,
-    summary    TEXT,             -- JSON, so that a list of swarms replays no ledger
-    plan       TEXT NOT NULL     -- JSON
+    summary    TEXT,             -- JSON, so that a list replays no long ledger
+    plan       TEXT              -- JSON, for a job
 ) STRICT;
-CREATE UNIQUE INDEX swarms_by_id ON runs (id) WHERE id IS NOT NULL;
-CREATE INDEX swarms_by_project ON runs (project) WHERE id IS NOT NULL;
-CREATE INDEX swarms_by_number ON runs (number) WHERE id IS NOT NULL;
-CREATE INDEX swarms_open ON runs (number) WHERE id IS NOT NULL AND state IN ('queued', 'running');
+CREATE UNIQUE INDEX named_by_id ON runs (id) WHERE id IS NOT NULL;
+CREATE INDEX named_by_project ON runs (kind, project) WHERE id IS NOT NULL;
+CREATE INDEX named_by_kind ON runs (kind) WHERE id IS NOT NULL;
+CREATE INDEX named_open ON runs (number) WHERE id IS NOT NULL AND state IN ('queued', 'running');
 CREATE INDEX jobs_by_state ON runs (queue, state) WHERE queue IS NOT NULL;
-CREATE UNIQUE INDEX jobs_by_key ON runs (key) WHERE key IS NOT NULL;
+CREATE UNIQUE INDEX runs_by_key ON runs (key, coalesce(kind, '')) WHERE key IS NOT NULL;
+
+-- Apart from `runs`, whose row is written again at each step: a pipeline's plan can be megabytes.
+CREATE TABLE plans (
+    run  INTEGER PRIMARY KEY,
+    plan TEXT NOT NULL           -- JSON
+) STRICT;
 
 -- The ledger. A run's state, its summary and its rows in `steps` follow from it, in the same transaction.
 CREATE TABLE events (
@@ -36,24 +44,24 @@ CREATE TABLE steps (
     lane      TEXT NOT NULL,
     worker    TEXT,                        -- NULL while it waits
     stopping  INTEGER NOT NULL DEFAULT 0,
-    -- The rest is for jobs.
-    queue     TEXT,
+    -- The rest is for jobs and the steps of pipelines.
+    queue     TEXT,                        -- a pipeline has one of its own, `#` and its number
     priority  INTEGER NOT NULL DEFAULT 0,
     locks     TEXT,                        -- JSON
     due_at    INTEGER,                     -- NULL once it is due
     is_retry  INTEGER NOT NULL DEFAULT 0,
     has_needs INTEGER NOT NULL DEFAULT 0,
     parked_on TEXT NOT NULL DEFAULT '',    -- the lock that it last found held
-    lender    INTEGER,                     -- the running job that waits for it
+    lender    INTEGER,                     -- the seat of the running step that waits for it
     ticket    TEXT,                        -- JSON: where its keeper records it
     PRIMARY KEY (run, step)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX steps_running ON steps (worker) WHERE worker IS NOT NULL;
-CREATE INDEX steps_ready ON steps (queue, parked_on, priority DESC, run)
+CREATE INDEX steps_ready ON steps (queue, parked_on, priority DESC, run, step)
     WHERE queue IS NOT NULL AND worker IS NULL AND due_at IS NULL AND has_needs = 0;
 CREATE INDEX steps_delayed ON steps (due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX steps_retrying ON steps (queue) WHERE due_at IS NOT NULL AND is_retry = 1;
-CREATE INDEX steps_awaited ON steps (lender, priority DESC, run) WHERE lender IS NOT NULL;
+CREATE INDEX steps_awaited ON steps (lender, priority DESC, run, step) WHERE lender IS NOT NULL;
 
 -- Only needs that are not met yet.
 CREATE TABLE needs (
@@ -122,3 +130,17 @@ CREATE TABLE workers (
 
 CREATE TABLE housekeeping (last_at INTEGER NOT NULL) STRICT;
 INSERT INTO housekeeping VALUES (CAST(unixepoch('subsec') * 1000 AS INTEGER));
+
+-- Those that hold the quiet lock or wait for it. Each is alive as long as its beacon is.
+CREATE TABLE measurers (
+    id   TEXT PRIMARY KEY,
+    seat INTEGER,                -- the step that it runs in
+    turn INTEGER                 -- NULL while it waits for the other steps of its pipeline
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE comparisons (
+    project TEXT NOT NULL,
+    name    TEXT NOT NULL,
+    report  TEXT NOT NULL        -- JSON
+) STRICT;
+CREATE INDEX comparisons_by_name ON comparisons (project, name);

@@ -1,4 +1,4 @@
-//! Which jobs start next: the highest priority first, then the oldest, within every limit.
+//! Which jobs and pipeline steps start next: the highest priority first, then the oldest, within every limit.
 //!
 //! A claim reads only the heads of the queues. A job that finds its lock held is parked on that lock,
 //! and is not looked at again until the lock is free, so waiting jobs cost nothing.
@@ -6,14 +6,15 @@
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use covey_pipelines::ids::{EnvId, JobId, Name, StepId, WorkerId};
+use covey_pipelines::ids::{EnvId, JobId, Name, RunId, StepId, WorkerId};
 use covey_pipelines::job::JobRun;
 use covey_pipelines::job::queue::Queue;
+use covey_pipelines::pipeline::PipelineRun;
 use covey_pipelines::units::Timestamp;
 use rusqlite::{Row, params};
 
-use crate::columns::{Json, Word};
-use crate::{Error, Reader, Result, RunningStep, Ticket, Writer};
+use crate::columns::Json;
+use crate::{Error, Reader, Result, RunningStep, Seat, Ticket, Writer};
 
 /// The same words as in the index `steps_ready`, or SQLite would not use it.
 macro_rules! ready {
@@ -22,70 +23,83 @@ macro_rules! ready {
     };
 }
 
-/// How many awaited jobs of one lender are looked at for one that can start.
+/// How many awaited steps of one lender are looked at for one that can start.
 const AWAITED_TRIED: u32 = 256;
 
 pub struct Appetite<'a> {
     pub worker: &'a WorkerId,
-    /// Empty means all.
-    pub queues: &'a [Name],
+    /// The queues to take jobs from. Empty means all, and `None` that it takes no jobs.
+    pub queues: Option<&'a [Name]>,
+    /// Its own pipelines whose steps may start. They must be current.
+    pub pipelines: Vec<&'a mut PipelineRun>,
     pub slots: u32,
-    /// How many more to claim before a slot is free for them. Never a job that a limit or lock applies to.
+    /// How many more to claim before a slot is free for them. Never one that a limit or lock applies to.
     pub ahead: u32,
 }
 
-pub struct ClaimedJob {
-    pub run: JobRun,
+pub struct Claim {
+    pub of: Claimed,
     pub step: StepId,
-    pub env: Option<EnvId>,
+    pub seat: Seat,
     pub ticket: Ticket,
-    /// It runs in the slot of a job that waits for it.
+    /// It runs in the slot of a step that waits for it.
     pub borrowed: bool,
+}
+
+pub enum Claimed {
+    Job(Box<JobRun>, Option<EnvId>),
+    Pipeline(RunId),
 }
 
 #[derive(Default)]
 pub struct Claims {
     /// In the order in which they are to start.
-    pub jobs: Vec<ClaimedJob>,
+    pub steps: Vec<Claim>,
     /// Whether the worker could take more, were there more to take.
     pub has_room: bool,
-    /// How many of the worker's jobs are waiting for one that runs in their place.
+    /// How many of the worker's steps are waiting for one that runs in their place.
     pub slots_lent: u32,
     /// When a delay, a backoff or a rate limit next runs out.
     pub wake_at: Option<Timestamp>,
 }
 
 struct Candidate {
-    id: JobId,
+    run: i64,
     step: StepId,
-    queue: Name,
+    queue: String,
     priority: i32,
     locks: Vec<Name>,
-    lender: Option<JobId>,
+    lender: Option<Seat>,
 }
 
 fn candidate(row: &Row) -> rusqlite::Result<Candidate> {
     Ok(Candidate {
-        id: JobId(row.get(0)?),
+        run: row.get(0)?,
         step: StepId(row.get(1)?),
-        queue: row.get::<_, Word<_>>(2)?.0,
+        queue: row.get(2)?,
         priority: row.get(3)?,
         locks: row.get::<_, Option<Json<_>>>(4)?.map_or(Vec::new(), |locks| locks.0),
-        lender: row.get::<_, Option<i64>>(5)?.map(JobId),
+        lender: row.get::<_, Option<i64>>(5)?.map(Seat),
     })
 }
 
-/// A running job's share of the limits.
+/// A running step's share of the limits.
 struct Share {
-    queue: Name,
+    queue: Option<Name>,
     locks: Vec<Name>,
-    lender: Option<JobId>,
+    lender: Option<Seat>,
     is_mine: bool,
 }
 
-/// The ready jobs of one queue that are parked on one lock, or on none.
+/// Where steps wait.
+enum Source<'a> {
+    Jobs(Queue),
+    Pipeline(&'a mut PipelineRun),
+}
+
+/// The ready steps of one source that are parked on one lock, or on none.
 struct Line {
-    queue: Name,
+    queue: String,
     parked_on: String,
     head: VecDeque<Candidate>,
 }
@@ -93,68 +107,76 @@ struct Line {
 struct Claimer<'a, T> {
     store: &'a Writer<'a>,
     now: Timestamp,
-    appetite: &'a Appetite<'a>,
+    worker: &'a WorkerId,
+    slots: u32,
     ticket: T,
-    queues: HashMap<Name, Queue>,
-    running: HashMap<JobId, Share>,
+    sources: HashMap<String, Source<'a>>,
+    running: HashMap<Seat, Share>,
     claims: Claims,
 }
 
 impl Writer<'_> {
-    /// `running` is the store's running steps. `ticket` gives each claimed job its ticket.
-    pub fn claim_jobs(
+    /// `running` are the steps that hold a share of the limits. `ticket` gives each claim its ticket.
+    pub fn claim(
         &self,
         now: Timestamp,
-        appetite: &Appetite,
+        appetite: Appetite,
         running: &[RunningStep],
         ticket: impl FnMut() -> Ticket,
     ) -> Result<Claims> {
         self.run("UPDATE steps SET due_at = NULL WHERE due_at <= ?1", [now.0])?;
         let next_due = self.one("SELECT min(due_at) FROM steps WHERE due_at IS NOT NULL", [], |row| row.get(0))?;
+        let queues = appetite.queues.map(|only| self.served_queues(only)).transpose()?.into_iter().flatten();
+        let mut sources: HashMap<_, _> = queues.map(|queue| (queue.name.to_string(), Source::Jobs(queue))).collect();
+        for run in appetite.pipelines.into_iter().filter(|run| run.accepts_claims()) {
+            sources.insert(format!("#{}", self.number(&run.id)?), Source::Pipeline(run));
+        }
         let share = |step: &RunningStep| {
             let is_mine = step.worker == *appetite.worker;
-            Some((
-                step.run.job()?,
-                Share { queue: step.queue.clone()?, locks: step.locks.clone(), lender: step.lender, is_mine },
-            ))
+            (step.seat, Share { queue: step.queue.clone(), locks: step.locks.clone(), lender: step.lender, is_mine })
         };
         let mut claimer = Claimer {
             store: self,
             now,
-            appetite,
+            worker: appetite.worker,
+            slots: appetite.slots,
             ticket,
-            queues: self.served_queues(appetite.queues)?.into_iter().map(|queue| (queue.name.clone(), queue)).collect(),
-            running: running.iter().filter_map(share).collect(),
+            sources,
+            running: running.iter().filter(|step| step.ticket.is_some()).map(share).collect(),
             claims: Claims { wake_at: next_due.flatten().map(Timestamp), ..Claims::default() },
         };
         claimer.claim_awaited()?;
-        claimer.claim_in_order()?;
+        claimer.claim_in_order(appetite.ahead)?;
         Ok(claimer.claims)
     }
 }
 
 impl<T: FnMut() -> Ticket> Claimer<'_, T> {
-    /// Each job that waits for others lets one of them run in its place.
+    /// Each step that waits for others lets one of them run in its place.
     fn claim_awaited(&mut self) -> Result<()> {
-        let lenders =
-            self.store.all("SELECT DISTINCT lender FROM steps WHERE lender IS NOT NULL", [], |row| row.get(0))?;
-        for lender in lenders.into_iter().map(JobId) {
-            self.claims.has_room = true;
-            // A worker with no slots is draining, and serves only its own jobs.
-            let may_lend = self.running.get(&lender).is_some_and(|share| share.is_mine || self.appetite.slots > 0);
-            if !may_lend || self.is_lending(lender) {
+        let next_lender = |store: &Writer, past: i64| {
+            store.one("SELECT min(lender) FROM steps WHERE lender > ?1", [past], |row| row.get(0))
+        };
+        let mut past = 0;
+        while let Some(lender) = next_lender(self.store, past)?.flatten().map(Seat) {
+            (past, self.claims.has_room) = (lender.0, true);
+            // The slot of another worker's step is of no use here.
+            let has_a_slot = |share: &Share| share.is_mine || self.slots_in_use().0 < self.slots;
+            if !self.running.get(&lender).is_some_and(has_a_slot)
+                || self.running.values().any(|it| it.lender == Some(lender))
+            {
                 continue;
             }
-            let chain = std::iter::successors(Some(lender), |job| self.running.get(job)?.lender);
-            let ancestors: Vec<JobId> = chain.take(self.running.len()).collect();
+            let chain = std::iter::successors(Some(lender), |seat| self.running.get(seat)?.lender);
+            let ancestors: Vec<Seat> = chain.take(self.running.len()).collect();
             let sql = concat!(
                 "SELECT run, step, queue, priority, locks, lender FROM steps INDEXED BY steps_awaited WHERE lender = ?1 AND ",
                 ready!(),
-                " ORDER BY priority DESC, run"
+                " ORDER BY priority DESC, run, step"
             );
-            for job in self.store.first(AWAITED_TRIED, sql, [lender.0], candidate)? {
-                if self.held_lock(&job, &ancestors).is_none() && self.has_room_in(&job.queue, &ancestors)? {
-                    self.claim(job, true)?;
+            for step in self.store.first(AWAITED_TRIED, sql, [lender.0], candidate)? {
+                if self.held_lock(&step, &ancestors).is_none() && self.has_room_in(&step.queue, &ancestors)? {
+                    self.claim(step, true)?;
                     break;
                 }
             }
@@ -162,14 +184,18 @@ impl<T: FnMut() -> Ticket> Claimer<'_, T> {
         Ok(())
     }
 
-    fn claim_in_order(&mut self) -> Result<()> {
-        let mine: Vec<&JobId> = self.running.iter().filter(|(_, share)| share.is_mine).map(|(id, _)| id).collect();
-        let lenders: HashSet<JobId> = self.running.values().filter_map(|share| share.lender).collect();
-        self.claims.slots_lent = mine.iter().filter(|id| lenders.contains(id)).count() as u32;
-        let in_use = mine.len() as u32 - self.claims.slots_lent;
-        let ahead = if lenders.is_empty() { self.appetite.ahead } else { 0 };
-        let (free, most) =
-            (self.appetite.slots.saturating_sub(in_use), (self.appetite.slots + ahead).saturating_sub(in_use));
+    /// How many of the worker's slots are in use, and how many more are lent.
+    fn slots_in_use(&self) -> (u32, u32) {
+        let lenders: HashSet<Seat> = self.running.values().filter_map(|share| share.lender).collect();
+        let mine = || self.running.iter().filter(|(_, share)| share.is_mine);
+        let lent = mine().filter(|(seat, _)| lenders.contains(seat)).count() as u32;
+        (mine().count() as u32 - lent, lent)
+    }
+
+    fn claim_in_order(&mut self, ahead: u32) -> Result<()> {
+        let (in_use, lent) = self.slots_in_use();
+        let ahead = if lent == 0 { ahead } else { 0 };
+        let (free, most) = (self.slots.saturating_sub(in_use), (self.slots + ahead).saturating_sub(in_use));
         let (mut lines, mut taken) = (if most > 0 { self.lines()? } else { Vec::new() }, 0);
         while taken < most {
             let mut open = Vec::new();
@@ -181,65 +207,72 @@ impl<T: FnMut() -> Ticket> Claimer<'_, T> {
                 }
             }
             lines = open;
-            let best = lines.iter_mut().max_by_key(|line| (line.head[0].priority, Reverse(line.head[0].id)));
-            let Some(job) = best.and_then(|line| line.head.pop_front()) else { break };
-            if let Some(lock) = self.held_lock(&job, &[]) {
-                self.store.run("UPDATE steps SET parked_on = ?2 WHERE run = ?1", params![job.id.0, lock.as_str()])?;
+            // Among jobs a pipeline has priority 0. Its steps' own priorities only order them.
+            let rank = |step: &Candidate| {
+                (if step.queue.starts_with('#') { 0 } else { step.priority }, Reverse(step.run), step.priority)
+            };
+            let best = lines.iter_mut().max_by_key(|line| (rank(&line.head[0]), Reverse(line.head[0].step)));
+            let Some(step) = best.and_then(|line| line.head.pop_front()) else { break };
+            if let Some(lock) = self.held_lock(&step, &[]) {
+                self.store.run(
+                    "UPDATE steps SET parked_on = ?3 WHERE run = ?1 AND step = ?2",
+                    params![step.run, step.step.0, lock.as_str()],
+                )?;
                 continue;
             }
-            let queue = &self.queues[&job.queue];
-            if taken >= free && (queue.slots.is_some() || queue.rate.is_some() || !job.locks.is_empty()) {
+            let is_limited = matches!(&self.sources[&step.queue], Source::Jobs(queue) if queue.slots.is_some() || queue.rate.is_some());
+            if taken >= free && (is_limited || !step.locks.is_empty()) {
                 break;
             }
-            self.claim(job, false)?;
+            self.claim(step, false)?;
             taken += 1;
         }
         self.claims.has_room |= taken < free;
+        self.claims.slots_lent = self.slots_in_use().1;
         Ok(())
     }
 
     fn lines(&self) -> Result<Vec<Line>> {
         let mut lines = Vec::new();
-        for queue in self.queues.keys() {
+        for queue in self.sources.keys() {
             let sql = concat!("SELECT min(parked_on) FROM steps WHERE queue = ?1 AND parked_on > ?2 AND ", ready!());
             let mut parked_on = Some(String::new());
             while let Some(lock) = parked_on {
-                parked_on = self.store.one(sql, [queue.as_str(), &lock], |row| row.get(0))?.flatten();
+                parked_on = self.store.one(sql, [queue, &lock], |row| row.get(0))?.flatten();
                 lines.push(Line { queue: queue.clone(), parked_on: lock, head: VecDeque::new() });
             }
         }
         Ok(lines)
     }
 
-    /// Says whether the line has a job.
+    /// Says whether the line has a step.
     fn refill(&self, line: &mut Line, wanted: u32) -> Result<bool> {
         if line.head.is_empty() {
             let sql = concat!(
                 "SELECT run, step, queue, priority, locks, lender FROM steps WHERE queue = ?1 AND parked_on = ?2 AND ",
                 ready!(),
-                " ORDER BY priority DESC, run"
+                " ORDER BY priority DESC, run, step"
             );
-            line.head = self.store.first(wanted, sql, [line.queue.as_str(), &line.parked_on], candidate)?.into();
+            line.head = self.store.first(wanted, sql, [&line.queue, &line.parked_on], candidate)?.into();
         }
         Ok(!line.head.is_empty())
     }
 
-    fn is_lending(&self, job: JobId) -> bool {
-        self.running.values().any(|share| share.lender == Some(job))
+    fn held_lock<'s>(&self, step: &'s Candidate, ancestors: &[Seat]) -> Option<&'s Name> {
+        let is_held = |lock: &&Name| {
+            self.running.iter().any(|(seat, share)| share.locks.contains(lock) && !ancestors.contains(seat))
+        };
+        step.locks.iter().find(is_held)
     }
 
-    fn held_lock<'j>(&self, job: &'j Candidate, ancestors: &[JobId]) -> Option<&'j Name> {
-        let is_held =
-            |lock: &&Name| self.running.iter().any(|(id, share)| share.locks.contains(lock) && !ancestors.contains(id));
-        job.locks.iter().find(is_held)
-    }
-
-    fn has_room_in(&mut self, name: &Name, ancestors: &[JobId]) -> Result<bool> {
-        let Some(queue) = self.queues.get(name) else { return Ok(false) };
+    fn has_room_in(&mut self, source: &str, ancestors: &[Seat]) -> Result<bool> {
+        let queue = match self.sources.get(source) {
+            Some(Source::Jobs(queue)) => queue,
+            other => return Ok(other.is_some()),
+        };
         if let Some(slots) = queue.slots {
-            let holders: Vec<&JobId> =
-                self.running.iter().filter(|(_, share)| share.queue == *name).map(|(id, _)| id).collect();
-            if holders.len() >= slots.get() as usize && !holders.iter().any(|holder| ancestors.contains(holder)) {
+            let holders = || self.running.iter().filter(|(_, share)| share.queue.as_ref() == Some(&queue.name));
+            if holders().count() >= slots.get() as usize && !holders().any(|(seat, _)| ancestors.contains(seat)) {
                 return Ok(false);
             }
         }
@@ -248,14 +281,23 @@ impl<T: FnMut() -> Ticket> Claimer<'_, T> {
         Ok(opens_at.is_none())
     }
 
-    fn claim(&mut self, job: Candidate, borrowed: bool) -> Result<()> {
-        let mut run = self.store.job(job.id)?.ok_or(Error::NoSuchJob(job.id))?;
-        let ticket = (self.ticket)();
-        self.store.claim_steps(&mut run, &[job.step], self.now, self.appetite.worker, Some(&ticket))?;
-        self.store.count_start(&self.queues[&job.queue], self.now)?;
-        let env = self.store.environment_of(&run.id)?;
-        self.running.insert(job.id, Share { queue: job.queue, locks: job.locks, lender: job.lender, is_mine: true });
-        self.claims.jobs.push(ClaimedJob { run, step: job.step, env, ticket, borrowed });
+    fn claim(&mut self, Candidate { run, step, queue, locks, lender, .. }: Candidate, borrowed: bool) -> Result<()> {
+        let (store, ticket, seat) = (self.store, (self.ticket)(), Seat::of(run, step));
+        let (of, queue) = match self.sources.get_mut(&queue).expect("it had room") {
+            Source::Jobs(queue) => {
+                let mut job = store.job(JobId(run))?.ok_or(Error::NoSuchJob(JobId(run)))?;
+                store.claim_steps(&mut job, &[step], self.now, self.worker, Some(&ticket))?;
+                store.count_start(queue, self.now)?;
+                let env = store.environment_of(&job.id)?;
+                (Claimed::Job(Box::new(job), env), Some(queue.name.clone()))
+            }
+            Source::Pipeline(pipeline) => {
+                store.claim_steps(pipeline, &[step], self.now, self.worker, Some(&ticket))?;
+                (Claimed::Pipeline(pipeline.id.clone()), None)
+            }
+        };
+        self.running.insert(seat, Share { queue, locks, lender, is_mine: true });
+        self.claims.steps.push(Claim { of, step, seat, ticket, borrowed });
         Ok(())
     }
 }

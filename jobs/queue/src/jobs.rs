@@ -12,7 +12,7 @@ use covey_pipelines::units::Timestamp;
 use rusqlite::params;
 
 use crate::columns::{Json, Word};
-use crate::{Error, Reader, Result, Window, Writer};
+use crate::{Error, Reader, Result, Seat, Window, Writer};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Added {
@@ -69,6 +69,13 @@ impl Reader<'_> {
         Ok(self.unmet_needs(id)?.into_iter().find(|(_, state)| !state.is_some_and(StepState::is_open)))
     }
 
+    /// Whether a job is `other`, or is waiting for it through any chain of needs.
+    pub fn depends_on(&self, id: JobId, other: JobId) -> Result<bool> {
+        let sql = "WITH RECURSIVE chain (run) AS (VALUES (?1) UNION SELECT needed FROM needs JOIN chain USING (run))
+                   SELECT 1 FROM chain WHERE run = ?2";
+        Ok(self.one(sql, [id.0, other.0], |_| Ok(()))?.is_some())
+    }
+
     fn dependents(&self, id: JobId) -> Result<Vec<JobId>> {
         self.all("SELECT run FROM needs WHERE needed = ?1 ORDER BY run", [id.0], |row| row.get(0).map(JobId))
     }
@@ -91,7 +98,9 @@ impl Writer<'_> {
         let (mut added, mut doomed) = (Vec::new(), Vec::new());
         let (mut queues, mut environments) = (BTreeMap::<Name, i64>::new(), BTreeMap::<&EnvId, i64>::new());
         for (plan, env) in jobs {
-            let find = |key| self.one("SELECT number FROM runs WHERE key = ?1", [key], |row| row.get(0).map(JobId));
+            let find = |key| {
+                self.one("SELECT number FROM runs WHERE key = ?1 AND +kind IS NULL", [key], |row| row.get(0).map(JobId))
+            };
             if let Some(id) = plan.key.as_ref().map(find).transpose()?.flatten() {
                 added.push(Added { id, existed: true });
                 continue;
@@ -168,11 +177,11 @@ impl Writer<'_> {
         Ok(queued)
     }
 
-    /// Lets a job, and all that it needs, use the slots and locks of the running job that waits for it.
-    pub fn lend(&self, lender: JobId, awaited: JobId) -> Result<()> {
+    /// Lets a job, and all that it needs, use the slots and locks of the running step that waits for it.
+    pub fn lend(&self, lender: Seat, awaited: JobId) -> Result<()> {
         let sql =
             "WITH RECURSIVE awaited (run) AS (VALUES (?2) UNION SELECT needed FROM needs JOIN awaited USING (run))
-                   UPDATE steps SET lender = ?1 WHERE run IN awaited AND run != ?1 AND worker IS NULL";
+                   UPDATE steps SET lender = ?1 WHERE run IN awaited AND worker IS NULL";
         self.run(sql, [lender.0, awaited.0]).map(drop)
     }
 }

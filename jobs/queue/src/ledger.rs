@@ -3,24 +3,27 @@
 use covey_pipelines::event::{Entry, Event};
 use covey_pipelines::ids::{JobId, RunId, StepId};
 use covey_pipelines::job::{Job, JobRun};
-use covey_pipelines::run::{Input, Kind, Run, RunKind};
+use covey_pipelines::pipeline::report::PipelineSummary;
+use covey_pipelines::pipeline::{Pipeline, PipelineRun};
+use covey_pipelines::run::{Input, Kind, Run};
 use covey_pipelines::step::{Outcome, Task};
 use covey_pipelines::swarm::report::SwarmSummary;
 use covey_pipelines::swarm::{Swarm, SwarmRun};
 use covey_pipelines::units::Timestamp;
 use rusqlite::params;
+use serde::Serialize;
 
 use crate::columns::Json;
-use crate::{Reader, Result, SwarmRow, Window, Writer};
+use crate::{Reader, Result, RunRow, Seat, Window, Writer};
 
 /// What the store keeps of a kind of run beside its ledger.
 pub trait Stored: Kind {
     /// The state that lists show.
-    fn state(run: &Run<Self>) -> &'static str;
-
-    fn summary(_run: &Run<Self>) -> Option<SwarmSummary> {
-        None
+    fn state(run: &Run<Self>) -> &'static str {
+        run.state.as_str()
     }
+
+    fn summary(run: &Run<Self>) -> Option<impl Serialize>;
 
     fn as_job(&self) -> Option<&Job> {
         None
@@ -28,12 +31,14 @@ pub trait Stored: Kind {
 }
 
 impl Stored for Swarm {
-    fn state(run: &SwarmRun) -> &'static str {
-        run.state.as_str()
-    }
-
-    fn summary(run: &SwarmRun) -> Option<SwarmSummary> {
+    fn summary(run: &SwarmRun) -> Option<impl Serialize> {
         Some(SwarmSummary::of(run))
+    }
+}
+
+impl Stored for Pipeline {
+    fn summary(run: &PipelineRun) -> Option<impl Serialize> {
+        Some(PipelineSummary::of(run))
     }
 }
 
@@ -42,13 +47,17 @@ impl Stored for Job {
         run.work.state.as_str()
     }
 
+    fn summary(_: &JobRun) -> Option<impl Serialize> {
+        None::<()>
+    }
+
     fn as_job(&self) -> Option<&Job> {
         Some(self)
     }
 }
 
 pub enum AnyRun {
-    Swarm(SwarmRow),
+    Named(RunRow),
     Job(JobRun),
 }
 
@@ -72,8 +81,9 @@ impl Reader<'_> {
 
     /// A run as it was before its first event.
     pub fn load_unstarted<K: Stored>(&self, id: &RunId) -> Result<Option<Run<K>>> {
-        let sql = "SELECT created_at, plan FROM runs WHERE number = ?1 AND (queue IS NOT NULL) = ?2";
-        self.one(sql, params![self.number(id)?, K::KIND == RunKind::Job], |row| {
+        let sql = "SELECT created_at, coalesce(plan, (SELECT plan FROM plans WHERE run = ?1)) FROM runs
+                   WHERE number = ?1 AND coalesce(kind, 'job') = ?2";
+        self.one(sql, params![self.number(id)?, K::KIND.as_str()], |row| {
             Ok(Run::new(id.clone(), Timestamp(row.get(0)?), row.get::<_, Json<_>>(1)?.0))
         })
     }
@@ -104,7 +114,7 @@ impl Reader<'_> {
             self.first(window.limit, sql, values, |row| Ok((row.get(0)?, row.get::<_, Option<String>>(1)?)))?
         {
             let run = match id {
-                Some(id) => self.swarm(&RunId::new(id))?.map(AnyRun::Swarm),
+                Some(id) => self.named_run(&RunId::new(id))?.map(AnyRun::Named),
                 None => self.job(JobId(number))?.map(AnyRun::Job),
             };
             runs.extend(run.map(|run| (number, run)));
@@ -156,8 +166,8 @@ impl Writer<'_> {
     }
 
     fn project(&self, run: i64, job: Option<&Job>, event: &Event) -> Result<usize> {
-        if job.is_some() && matches!(event, Event::StepRequeued { .. } | Event::StepEnded { .. }) {
-            self.run("UPDATE steps SET lender = NULL WHERE lender = ?1", [run])?;
+        if let Event::StepRequeued { step, .. } | Event::StepEnded { step, .. } = event {
+            self.run("UPDATE steps SET lender = NULL WHERE lender = ?1", [Seat::of(run, *step).0])?;
         }
         match event {
             Event::StepQueued { step, task } => self.enqueue(run, *step, task, job),
@@ -175,6 +185,12 @@ impl Writer<'_> {
     }
 
     pub(crate) fn enqueue(&self, run: i64, step: StepId, task: &Task, job: Option<&Job>) -> Result<usize> {
+        if let Task::Node(node) = task {
+            let sql = "INSERT INTO steps (run, step, lane, queue, priority, locks, lender)
+                       VALUES (?1, ?2, ?3, '#' || ?1, ?4, ?5, (SELECT lender FROM runs WHERE number = ?1))";
+            let locks = Some(&node.locks).filter(|locks| !locks.is_empty()).map(Json);
+            return self.run(sql, params![run, step.0, task.lane().as_str(), node.priority, locks]);
+        }
         let sql = "INSERT INTO steps (run, step, lane, queue, priority, locks, due_at, has_needs)
                    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8 AND EXISTS (SELECT 1 FROM needs WHERE run = ?1))";
         let plan = job.map(|job| &job.plan);
@@ -194,6 +210,7 @@ impl Writer<'_> {
             "DELETE FROM events WHERE run = ?1",
             "DELETE FROM steps WHERE run = ?1",
             "DELETE FROM needs WHERE run = ?1",
+            "DELETE FROM plans WHERE run = ?1",
             "UPDATE runs SET env = NULL WHERE number = ?1 AND env IS NOT NULL",
             "DELETE FROM runs WHERE number = ?1",
         ] {

@@ -10,16 +10,34 @@ use serde::{Deserialize, Serialize};
 use crate::columns::{Json, Word};
 use crate::{Reader, Result, Stored, Writer};
 
+/// One number for a step of any run, by which a nested covey can say which step it runs in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Seat(pub i64);
+
+impl Seat {
+    const STEP_BITS: u32 = 24;
+
+    pub(crate) fn of(run: i64, step: StepId) -> Self {
+        Self(run << Self::STEP_BITS | i64::from(step.0))
+    }
+
+    pub fn is_in_run_of(self, other: Seat) -> bool {
+        self.0 >> Self::STEP_BITS == other.0 >> Self::STEP_BITS
+    }
+}
+
 pub struct RunningStep {
+    pub seat: Seat,
     pub run: RunId,
     pub step: StepId,
     pub lane: Lane,
     pub worker: WorkerId,
     pub stopping: bool,
+    /// A job's.
     pub queue: Option<Name>,
     pub locks: Vec<Name>,
-    /// The running job that waits for this one, and whose share of every limit it may use.
-    pub lender: Option<JobId>,
+    /// The running step that waits for this one, and whose share of every limit it may use.
+    pub lender: Option<Seat>,
     pub ticket: Option<Ticket>,
 }
 
@@ -35,11 +53,12 @@ pub struct Ticket {
 impl Reader<'_> {
     /// Every step that some worker has claimed, whether or not that worker still lives.
     pub fn running_steps(&self) -> Result<Vec<RunningStep>> {
-        let sql = "SELECT run, iif(queue IS NULL, (SELECT id FROM runs WHERE number = run), NULL),
-                          step, lane, worker, stopping, queue, locks, lender, ticket
+        let sql = "SELECT run, iif(lane = 'jobs', NULL, (SELECT id FROM runs WHERE number = run)),
+                          step, lane, worker, stopping, iif(lane = 'jobs', queue, NULL), locks, lender, ticket
                    FROM steps INDEXED BY steps_running WHERE worker IS NOT NULL";
         self.all(sql, [], |row| {
             Ok(RunningStep {
+                seat: Seat::of(row.get(0)?, StepId(row.get(2)?)),
                 run: row.get::<_, Option<String>>(1)?.map_or(JobId(row.get(0)?).run(), RunId::new),
                 step: StepId(row.get(2)?),
                 lane: row.get::<_, Word<_>>(3)?.0,
@@ -47,7 +66,7 @@ impl Reader<'_> {
                 stopping: row.get(5)?,
                 queue: row.get::<_, Option<Word<_>>>(6)?.map(|queue| queue.0),
                 locks: row.get::<_, Option<Json<_>>>(7)?.map_or(Vec::new(), |locks| locks.0),
-                lender: row.get::<_, Option<i64>>(8)?.map(JobId),
+                lender: row.get::<_, Option<i64>>(8)?.map(Seat),
                 ticket: row.get::<_, Option<Json<_>>>(9)?.map(|ticket| ticket.0),
             })
         })
@@ -80,7 +99,7 @@ impl Writer<'_> {
 
     /// Makes the running jobs of one worker another's.
     pub fn hand_over_jobs(&self, from: &WorkerId, to: &WorkerId) -> Result<()> {
-        self.run("UPDATE steps SET worker = ?2 WHERE worker = ?1 AND queue IS NOT NULL", [from.as_str(), to.as_str()])
+        self.run("UPDATE steps SET worker = ?2 WHERE worker = ?1 AND lane = 'jobs'", [from.as_str(), to.as_str()])
             .map(drop)
     }
 }

@@ -13,9 +13,17 @@ word_enum! {
     pub enum WorkerKind {
         /// A foreground swarm, which runs only its own steps.
         Swarm = "swarm",
+        /// Likewise a foreground pipeline.
+        Pipeline = "pipeline",
         Worker = "worker",
         /// A worker that also fires the schedules. A home has at most one.
         Daemon = "daemon",
+    }
+}
+
+impl WorkerKind {
+    pub fn takes_jobs(self) -> bool {
+        matches!(self, WorkerKind::Worker | WorkerKind::Daemon)
     }
 }
 
@@ -45,10 +53,10 @@ pub struct WorkerRow {
 }
 
 impl WorkerRow {
-    /// Whether it will take a job of this queue, or with none a detached swarm.
+    /// Whether it will take a job of this queue, or with none a detached swarm or a submitted pipeline.
     pub fn serves(&self, queue: Option<&Name>) -> bool {
         let WorkerProfile { kind, queues, .. } = &self.profile;
-        let is_taking = *kind != WorkerKind::Swarm && !self.draining && !self.told_to_leave;
+        let is_taking = kind.takes_jobs() && !self.draining && !self.told_to_leave;
         is_taking && (queues.is_empty() || queue.is_some_and(|queue| queues.contains(queue)))
     }
 }

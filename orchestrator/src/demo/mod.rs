@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use covey_process::Environment;
 
 use crate::service::Service;
-use crate::service::swarm::Hosted;
+use crate::service::hosting::Hosted;
 use crate::settings::{Settings, SwarmOptions};
 use crate::{Notify, Result};
+use covey_pipelines::swarm::Swarm;
 
 const FILES: &[(&str, &str)] = &[
     ("program.md", include_str!("project/program.md")),
@@ -31,7 +32,7 @@ impl Demo {
         Ok(Self { service: Service::new(home, project.clone(), env.clone()), project })
     }
 
-    pub fn start(&self, notify: Notify) -> Result<Hosted> {
+    pub fn start(&self, notify: Notify) -> Result<Hosted<Swarm>> {
         let flags = SwarmOptions {
             continuous: true,
             validate: Some(vec!["sh check.sh".into()]),
@@ -41,6 +42,6 @@ impl Demo {
         // The user's own settings would change the story.
         let mut settings = Settings::default();
         settings.swarm = flags.clone();
-        self.service.start_with(&flags, settings, notify)
+        self.service.start_with(&flags, &settings, notify)
     }
 }

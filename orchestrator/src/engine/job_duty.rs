@@ -1,22 +1,21 @@
 //! The part of a turn that concerns jobs.
 
+use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use covey_actors::executor::{JobLaunch, Orphan};
+use covey_actors::executor::{Execution, JOB_ID, Orphan, SEAT};
 use covey_actors::home::Home;
 use covey_pipelines::ids::{EnvId, JobId, StepId};
 use covey_pipelines::job::JobRun;
 use covey_pipelines::run::Input;
 use covey_process::Environment;
 use covey_process::keeper::Record;
-use covey_queue::{Appetite, ClaimedJob, RunningStep, Ticket};
+use covey_queue::{RunningStep, Seat, Ticket};
 
-use super::Mode;
-use super::roster::{ClaimKey, Work};
-use super::turn::{NewClaim, Scene, Turn};
+use super::turn::{Scene, Turn};
+use super::{Mode, Shared};
 use crate::Result;
 use crate::desk::Transaction;
 
@@ -28,12 +27,12 @@ pub(super) struct JobBooks {
     last_env: Option<(EnvId, Arc<Environment>)>,
 }
 
-fn record(home: &Home, ticket: &Ticket) -> Record {
+pub(super) fn record(home: &Home, ticket: &Ticket) -> Record {
     Record { path: home.records().join(&ticket.record), serial: ticket.serial }
 }
 
 pub(crate) fn orphan(home: &Home, ticket: &Ticket, boot: &Option<String>) -> Orphan {
-    Orphan { record: record(home, ticket), rebooted: ticket.boot != *boot }
+    Orphan { record: record(home, ticket), rebooted: ticket.boot != *boot, harvest: None }
 }
 
 /// Records the outcome of a claimed job that no worker is attending to, unless it is still running.
@@ -71,71 +70,55 @@ impl JobBooks {
         Ok(())
     }
 
-    /// Adopts, cancels and claims jobs, as the mode says.
-    pub fn attend(
-        &mut self,
-        scene: &Scene,
-        running: &mut [RunningStep],
-        lookahead: u32,
-        turn: &mut Turn,
-    ) -> Result<()> {
+    /// Adopts the jobs of dead workers, and cancels or lets go of its own, as the mode says.
+    pub fn attend(&mut self, scene: &Scene, running: &[RunningStep], turn: &Turn) -> Result<()> {
         let (shared, store) = (scene.shared, scene.store);
-        for step in running.iter_mut() {
+        for step in running {
             let Some(job) = step.run.job() else { continue };
-            if scene.mode == Mode::Working && !scene.is_mine(step) && !turn.peers.contains(&step.worker) {
-                store.hand_over_jobs(&step.worker, &shared.worker)?;
-                step.worker = shared.worker.clone();
-                self.runs.remove(&job);
-            }
             match scene.stop() {
                 Some(stop) if scene.is_mine(step) => self.feed(scene, job, stop)?,
                 _ if scene.is_mine(step) && scene.mode == Mode::Leaving => settle_orphan(store, &shared.home, step)?,
+                _ if scene.mode == Mode::Working && !scene.is_mine(step) && !turn.peers.contains(&step.worker) => {
+                    store.hand_over_jobs(&step.worker, &shared.worker)?;
+                    self.runs.remove(&job);
+                }
                 _ => {}
             }
-        }
-        // A draining worker still runs what its jobs are waiting for, or they would never end.
-        let (slots, ahead) = match scene.mode {
-            Mode::Working => (shared.duty.slots, lookahead),
-            Mode::Draining if running.iter().any(|step| scene.is_mine(step)) => (0, 0),
-            _ => return Ok(()),
-        };
-        let in_use: HashSet<&str> =
-            running.iter().filter_map(|step| Some(step.ticket.as_ref()?.record.as_str())).collect();
-        let mut records =
-            (0..).map(|number| format!("{}-{number}", shared.worker)).filter(|name| !in_use.contains(name.as_str()));
-        let ticket = || Ticket {
-            record: records.next().expect("endless"),
-            serial: shared.last_serial.fetch_add(1, Ordering::Relaxed) + 1,
-            boot: shared.boot.clone(),
-        };
-        let appetite = Appetite { worker: &shared.worker, queues: &shared.duty.queues, slots, ahead };
-        let claims = store.claim_jobs(scene.now, &appetite, running, ticket)?;
-        turn.wake_by(claims.wake_at);
-        turn.wants_news |= claims.has_room;
-        turn.slots_lent = claims.slots_lent;
-        turn.new_claims.extend(claims.jobs.into_iter().map(|job| self.new_claim(scene, job)).collect::<Vec<_>>());
-        if turn.new_claims.is_empty() {
-            self.last_env = None;
         }
         Ok(())
     }
 
-    fn new_claim(&mut self, scene: &Scene, job: ClaimedJob) -> NewClaim {
-        let (shared, run) = (scene.shared, job.run);
-        let id = run.id.job().expect("it was claimed as a job");
-        let launch = JobLaunch {
-            id,
-            attempt: run.work.attempts(),
-            plan: run.work.plan.clone(),
-            env: self.environment(&shared.home, job.env),
-            record: record(&shared.home, &job.ticket),
-            log_cap: shared.settings.log_cap(),
-            sync_start: shared.boot.is_none(),
-        };
-        let key =
-            ClaimKey { run: run.id.clone(), step: job.step, tries: run.step(job.step).map_or(0, |step| step.tries) };
+    /// The command of a job that has just been claimed.
+    pub fn execution(
+        &mut self,
+        shared: &Shared,
+        run: JobRun,
+        env: Option<EnvId>,
+        seat: Seat,
+        record: Record,
+    ) -> Execution {
+        let (id, plan, attempt) =
+            (run.id.job().expect("it was claimed as a job"), run.work.plan.clone(), run.work.attempts());
         self.runs.insert(id, run);
-        NewClaim { key, work: Work::Job(Arc::new(launch)), is_urgent: job.borrowed }
+        let own = [(JOB_ID, id.to_string()), ("COVEY_JOB_ATTEMPT", attempt.to_string()), (SEAT, seat.0.to_string())];
+        Execution {
+            command: plan.command.clone(),
+            cwd: plan.cwd.clone().into(),
+            env: self.environment(&shared.home, env),
+            variables: plan.env.clone().into_iter().chain(own.map(|(name, value)| (name.to_owned(), value))).collect(),
+            secrets: plan.secrets.clone(),
+            input: None,
+            log: shared.home.job_log(id, attempt),
+            log_cap: shared.settings.log_cap(),
+            timeout: plan.timeout,
+            record,
+            sync_start: shared.boot.is_none(),
+            harvest: None,
+        }
+    }
+
+    pub fn forget_environment(&mut self) {
+        self.last_env = None;
     }
 
     fn environment(&mut self, home: &Home, id: Option<EnvId>) -> Result<Arc<Environment>, String> {

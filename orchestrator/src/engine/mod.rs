@@ -9,9 +9,12 @@
 
 mod coordinator;
 mod job_duty;
+mod owned;
+mod pipeline_duty;
 mod restarts;
 mod roster;
 mod scheduler;
+mod slots;
 mod supervisor;
 mod swarm_duty;
 mod turn;
@@ -23,7 +26,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use covey_actors::address::Address;
-use covey_actors::assignment::{Facilities, SwarmContext};
+use covey_actors::assignment::Facilities;
 use covey_actors::faults::transition;
 use covey_actors::home::Home;
 use covey_pipelines::ids::{Name, RunId, WorkerId};
@@ -38,6 +41,7 @@ use tokio::sync::mpsc;
 
 use self::coordinator::CoordinatorMessage;
 pub(crate) use self::job_duty::{orphan, settle_orphan};
+pub(crate) use self::owned::{Context, Hosting};
 use self::restarts::Restarts;
 use self::roster::Roster;
 use self::supervisor::{Supervisor, SupervisorMessage};
@@ -67,8 +71,8 @@ pub(crate) struct Duty {
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Lifetime {
-    /// Until the swarm that it was given has ended.
-    OfItsSwarm,
+    /// Until the swarm or pipeline that it was given has ended.
+    OfItsRun,
     /// Until nothing in its queues is running, due or waiting for a retry.
     UntilIdle,
     /// Until it has had nothing to do, now or later, for this long.
@@ -97,8 +101,8 @@ struct Shared {
     desk: Mutex<Desk>,
     disk: Handle,
     mode: Mutex<Mode>,
-    /// The swarms that this process owns.
-    swarms: Mutex<HashMap<RunId, Arc<SwarmContext>>>,
+    /// For the swarms and pipelines that this process owns.
+    contexts: Mutex<HashMap<RunId, Context>>,
     boot: Option<String>,
     last_serial: AtomicU64,
     jobs_ended: AtomicU64,
@@ -120,6 +124,10 @@ struct Tree {
 /// A panic while a lock was held is the supervisor's to handle, and must not spread to other actors.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+}
+
+pub(crate) fn new_worker_id() -> WorkerId {
+    WorkerId::new(format!("{:012x}", fastrand::u64(..1 << 48)))
 }
 
 pub(crate) fn build_id() -> Result<String> {
@@ -147,7 +155,7 @@ impl Host {
         let desk = Mutex::new(Desk::open(home)?);
         let runtime = Builder::new_current_thread().enable_all().build()?;
         let disk = Builder::new_current_thread().max_blocking_threads(cores().max(2) as usize).build()?;
-        let worker = WorkerId::new(format!("{:012x}", fastrand::u64(..1 << 48)));
+        let worker = new_worker_id();
         let alarms = runtime.block_on(async {
             std::io::Result::Ok(Alarms {
                 bell: Beacon::create(&home.beacon(&worker))?.listen()?,
@@ -165,7 +173,7 @@ impl Host {
             desk,
             disk: disk.handle().clone(),
             mode: Mutex::new(Mode::Working),
-            swarms: Mutex::default(),
+            contexts: Mutex::default(),
             boot: covey_process::boot_id(),
             last_serial: AtomicU64::new(0),
             jobs_ended: AtomicU64::new(0),
@@ -204,9 +212,9 @@ impl Host {
         enrolled
     }
 
-    /// Gives it what it needs to run a swarm that the store says is its own.
-    pub fn equip(&self, context: SwarmContext) {
-        lock(&self.shared.swarms).insert(context.id.clone(), Arc::new(context));
+    /// Gives it what it needs to run a swarm or pipeline that the store says is its own.
+    pub fn equip(&self, run: &RunId, context: Context) {
+        lock(&self.shared.contexts).insert(run.clone(), context);
     }
 
     /// Works until its lifetime is over. Returns the signal that ended it, if one did.

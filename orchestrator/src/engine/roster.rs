@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use covey_actors::assignment::SwarmContext;
-use covey_actors::executor::{JobLaunch, Orphan};
+use covey_actors::executor::{Execution, Orphan};
 use covey_pipelines::ids::{RunId, StepId};
 use covey_pipelines::step::Task;
 use tokio_util::sync::CancellationToken;
@@ -40,7 +40,7 @@ pub(super) enum Work {
         /// For the check of an attempt, that attempt's step.
         author: Option<StepId>,
     },
-    Job(Arc<JobLaunch>),
+    Command(Arc<Execution>),
     Orphan(Orphan),
 }
 

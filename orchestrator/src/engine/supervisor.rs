@@ -45,7 +45,7 @@ impl Role {
                 Work::Swarm { task: Task::Attempt(_), .. } => "runner",
                 Work::Swarm { task: Task::Check(_), .. } => "validator",
                 Work::Swarm { .. } => "merger",
-                Work::Job(_) | Work::Orphan(_) => "executor",
+                Work::Command(_) | Work::Orphan(_) => "executor",
             },
         }
     }
@@ -129,7 +129,7 @@ impl Supervision {
         let (facilities, cancel) = (self.tree.facilities.clone(), claim.cancel.clone());
         let (task, swarm, history, author) = match &claim.work {
             Work::Swarm { task, swarm, history, author } => (task.clone(), swarm.clone(), history.clone(), *author),
-            Work::Job(job) => {
+            Work::Command(job) => {
                 return self
                     .delegate(claim, Executor, (facilities, cancel), |reply| ExecutorMessage::Run(job.clone(), reply))
                     .await;
@@ -149,7 +149,7 @@ impl Supervision {
             }
             Task::Stack(task) => self.delegate(claim, Merger, job, |reply| MergerMessage::Stack(task, reply)).await,
             Task::Land(task) => self.delegate(claim, Merger, job, |reply| MergerMessage::Land(task, reply)).await,
-            Task::Job => unreachable!("a swarm queues no job"),
+            Task::Job | Task::Node(_) => unreachable!("a swarm queues only its own tasks"),
         }
     }
 

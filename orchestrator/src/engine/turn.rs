@@ -6,24 +6,28 @@
 use std::collections::{HashMap, HashSet};
 use std::time::Instant;
 
+use covey_actors::executor::Orphan;
 use covey_pipelines::ids::{RunId, StepId, WorkerId};
+use covey_pipelines::pipeline::Pipeline;
 use covey_pipelines::run::Input;
 use covey_pipelines::step::Outcome;
+use covey_pipelines::swarm::Swarm;
 use covey_pipelines::units::Timestamp;
 use covey_process::beacon;
-use covey_queue::{RunningStep, SwarmRow, WorkerKind, WorkerRow};
+use covey_queue::{Measurer, RunRow, RunningStep, WorkerRow};
 
 use super::job_duty::JobBooks;
+use super::owned::{Context, Owned};
 use super::roster::{ClaimKey, Work};
-use super::swarm_duty::SwarmBooks;
-use super::{Lifetime, Mode, Shared, StopSignal, Tree, lock, scheduler};
+use super::{Lifetime, Mode, Shared, StopSignal, Tree, lock, pipeline_duty, scheduler, slots, swarm_duty};
 use crate::Result;
 use crate::desk::Transaction;
 
 /// The coordinator's memory. All of it can be read from the store again.
 #[derive(Default)]
 pub(super) struct Books {
-    swarms: SwarmBooks,
+    swarms: Owned<Swarm>,
+    pipelines: Owned<Pipeline>,
     jobs: JobBooks,
     idle_since: Option<Instant>,
     has_swept: bool,
@@ -36,6 +40,8 @@ pub(super) struct Turn {
     pub wake_at: Option<Timestamp>,
     /// The other living workers.
     pub peers: HashSet<WorkerId>,
+    /// The living processes that hold the quiet lock or wait for it.
+    pub(super) measurers: Vec<Measurer>,
     pub(super) new_claims: Vec<NewClaim>,
     /// Whether it could start more, so wants to hear when another worker's step ends.
     pub(super) wants_news: bool,
@@ -71,10 +77,10 @@ impl Scene<'_> {
     }
 
     pub fn takes_jobs(&self) -> bool {
-        self.shared.duty.kind != WorkerKind::Swarm
+        self.shared.duty.kind.takes_jobs()
     }
 
-    /// Whether it takes on work that belongs to no queue: detached swarms and housekeeping.
+    /// Whether it takes on work that belongs to no queue: detached swarms, submitted pipelines and housekeeping.
     pub fn takes_anything(&self) -> bool {
         self.takes_jobs() && self.shared.duty.queues.is_empty() && self.mode == Mode::Working
     }
@@ -104,12 +110,19 @@ impl Books {
             outcomes.extend(taken_back.into_iter().map(|key| (key, Outcome::Withdrawn)));
             self.record(&scene, outcomes)?;
 
-            let (mut running, swarms) = (store.running_steps()?, store.open_swarms()?);
-            turn.peers = self.count_heads(&scene, &workers, &running, &swarms)?;
-            self.swarms.attend(&scene, &swarms, &mut turn)?;
+            let (running, open) = (store.running_steps()?, store.open_runs()?);
+            self.count_heads(&scene, &workers, &running, &open, &mut turn)?;
+            self.swarms.attend(&scene, &open, &turn)?;
+            self.pipelines.attend(&scene, &open, &turn)?;
+            if scene.mode == Mode::Working {
+                self.swarms.0.values_mut().try_for_each(|run| swarm_duty::claim(&scene, run, &mut turn))?;
+            }
             if scene.takes_jobs() {
                 scheduler::fire(&scene, &mut turn)?;
-                self.jobs.attend(&scene, &mut running, lookahead, &mut turn)?;
+                self.jobs.attend(&scene, &running, &turn)?;
+            }
+            if shared.duty.slots > 0 {
+                slots::fill(&scene, &mut self.jobs, &mut self.pipelines, lookahead, &mut turn)?;
             }
             let mine = self.take_stock(&scene, tree, &mut turn)?;
             turn.is_finished = self.is_finished(&scene, mine.is_empty(), &mut turn)?;
@@ -123,6 +136,7 @@ impl Books {
         for row in listeners.iter().filter(|row| turn.has_news && row.wants_news && row.id != shared.worker) {
             beacon::ring(&shared.home.beacon(&row.id), b"");
         }
+        lock(&shared.contexts).retain(|id, _| self.swarms.0.contains_key(id) || self.pipelines.0.contains_key(id));
         let mut roster = lock(&tree.roster);
         roster.retain(|key| mine.get(&(key.run.clone(), key.step)).is_some_and(|step| step.tries == key.tries));
         roster.set_slots(shared.duty.slots + turn.slots_lent);
@@ -136,30 +150,47 @@ impl Books {
     }
 
     fn record(&mut self, scene: &Scene, outcomes: Vec<(ClaimKey, Outcome)>) -> Result<()> {
-        let mut by_swarm: HashMap<RunId, Vec<Input>> = HashMap::new();
+        let mut by_run: HashMap<RunId, Vec<Input>> = HashMap::new();
         for (ClaimKey { run, step, tries }, outcome) in outcomes {
             let input = Input::Ended { step, tries, outcome };
             match run.job() {
                 Some(job) => self.jobs.feed(scene, job, input)?,
-                None => by_swarm.entry(run).or_default().push(input),
+                None => by_run.entry(run).or_default().push(input),
             }
         }
-        by_swarm.into_iter().try_for_each(|(run, inputs)| self.swarms.feed(scene, &run, inputs))
+        for (run, inputs) in by_run {
+            let context = lock(&scene.shared.contexts).get(&run).cloned();
+            match context {
+                Some(Context::Swarm(_)) => self.swarms.feed(scene, &run, inputs)?,
+                Some(Context::Pipeline(_)) => self.pipelines.feed(scene, &run, inputs)?,
+                None => {}
+            }
+        }
+        Ok(())
     }
 
-    /// Returns the other workers that live, and clears up after those that do not.
+    /// Finds the other processes that live, and clears up after those that do not.
     fn count_heads(
         &mut self,
         scene: &Scene,
         workers: &[WorkerRow],
         running: &[RunningStep],
-        swarms: &[SwarmRow],
-    ) -> Result<HashSet<WorkerId>> {
-        let owners = swarms.iter().filter_map(|row| row.owner.as_ref());
+        open: &[RunRow],
+        turn: &mut Turn,
+    ) -> Result<()> {
+        let measurers = scene.store.measurers()?;
+        let owners = open.iter().filter_map(|row| row.owner.as_ref()).chain(running.iter().map(|step| &step.worker));
         let named: HashSet<&WorkerId> =
-            workers.iter().map(|row| &row.id).chain(running.iter().map(|it| &it.worker)).chain(owners).collect();
+            workers.iter().map(|row| &row.id).chain(measurers.iter().map(|it| &it.id)).chain(owners).collect();
         let is_peer = |id: &&WorkerId| **id != scene.shared.worker && beacon::is_alive(&scene.shared.home.beacon(id));
         let peers: HashSet<WorkerId> = named.into_iter().filter(is_peer).cloned().collect();
+        for measurer in measurers {
+            if peers.contains(&measurer.id) {
+                turn.measurers.push(measurer)
+            } else {
+                scene.store.remove_measurer(&measurer.id)?
+            }
+        }
         for dead in workers.iter().filter(|row| row.id != scene.shared.worker && !peers.contains(&row.id)) {
             scene.store.remove_worker(&dead.id)?;
             covey_process::files::remove(&scene.shared.home.beacon(&dead.id))?;
@@ -168,28 +199,37 @@ impl Books {
         if scene.takes_jobs() && !std::mem::replace(&mut self.has_swept, true) {
             scene.store.sweep_environments()?;
         }
-        Ok(peers)
+        turn.peers = peers;
+        Ok(())
     }
 
     /// The steps that are this worker's, as the turn leaves them. Any that the roster has not heard of,
     /// because it was claimed just now or in an earlier life, becomes a new claim.
     fn take_stock(&mut self, scene: &Scene, tree: &Tree, turn: &mut Turn) -> Result<HashMap<(RunId, StepId), Held>> {
-        let fresh: HashSet<RunId> = turn.new_claims.iter().map(|claim| claim.key.run.clone()).collect();
+        let fresh: HashSet<ClaimKey> = turn.new_claims.iter().map(|claim| claim.key.clone()).collect();
         let (mut mine, mut histories) = (HashMap::new(), HashMap::new());
         for step in scene.store.running_steps()?.into_iter().filter(|step| scene.is_mine(step)) {
             let tries = match step.run.job() {
                 Some(job) => Some(self.jobs.tries(scene, job, step.step)?),
-                None => self.swarms.tries(&step),
+                None => self.swarms.tries(&step).or_else(|| self.pipelines.tries(&step)),
             };
-            // A swarm that this worker could not take on keeps its steps for whoever resumes it.
+            // A run that this worker could not take on keeps its steps for whoever resumes it.
             let Some(tries) = tries else { continue };
             let is_known = lock(&tree.roster).get(&step.run, step.step).is_some_and(|claim| claim.key.tries == tries);
-            if !is_known && !fresh.contains(&step.run) {
-                let work = match &step.ticket {
-                    Some(ticket) => Work::Orphan(super::orphan(&scene.shared.home, ticket, &scene.shared.boot)),
-                    None => self.swarms.work(scene, &step, &mut histories),
+            let key = ClaimKey { run: step.run.clone(), step: step.step, tries };
+            if !is_known && !fresh.contains(&key) {
+                let (home, context) = (&scene.shared.home, lock(&scene.shared.contexts).get(&step.run).cloned());
+                let orphan = step.ticket.as_ref().map(|ticket| super::orphan(home, ticket, &scene.shared.boot));
+                let work = match (context, orphan) {
+                    (Some(Context::Swarm(swarm)), _) => {
+                        swarm_duty::work(&self.swarms.0[&step.run], swarm, &step, &mut histories)
+                    }
+                    (Some(Context::Pipeline(context)), Some(orphan)) => {
+                        let harvest = pipeline_duty::harvest(home, &self.pipelines.0[&step.run], &context, step.step);
+                        Work::Orphan(Orphan { harvest: Some(harvest), ..orphan })
+                    }
+                    (_, orphan) => Work::Orphan(orphan.expect("a command is claimed with a ticket")),
                 };
-                let key = ClaimKey { run: step.run.clone(), step: step.step, tries };
                 turn.new_claims.push(NewClaim { key, work, is_urgent: true });
             }
             mine.insert((step.run, step.step), Held { tries, stopping: step.stopping });
@@ -198,14 +238,12 @@ impl Books {
     }
 
     fn is_finished(&mut self, scene: &Scene, holds_nothing: bool, turn: &mut Turn) -> Result<bool> {
-        let is_idle = || {
-            Result::<_>::Ok(
-                holds_nothing && self.swarms.is_empty() && !scene.store.has_jobs_due(&scene.shared.duty.queues)?,
-            )
-        };
+        let owns_nothing = self.swarms.0.is_empty() && self.pipelines.0.is_empty();
+        let is_idle =
+            || Result::<_>::Ok(holds_nothing && owns_nothing && !scene.store.has_jobs_due(&scene.shared.duty.queues)?);
         match (scene.mode, scene.shared.duty.lifetime) {
             (Mode::Leaving, _) => Ok(true),
-            (_, Lifetime::OfItsSwarm) => Ok(self.swarms.is_empty()),
+            (_, Lifetime::OfItsRun) => Ok(owns_nothing),
             (Mode::Draining | Mode::Cancelling(_), _) => Ok(holds_nothing),
             (Mode::Working, Lifetime::UntilTold) => Ok(false),
             (Mode::Working, Lifetime::UntilIdle) => is_idle(),

@@ -5,15 +5,17 @@ use std::path::Path;
 use std::time::Duration;
 
 use covey_actors::sandbox::PoolLimits;
+use covey_git::{Location, Project};
 use covey_pipelines::ids::{JobId, ProjectId, RunId};
-use covey_pipelines::run::Input;
+use covey_pipelines::pipeline::Pipeline;
+use covey_pipelines::run::{Input, RunKind};
 use covey_pipelines::swarm::SwarmRun;
 use covey_process::{beacon, files, log};
-use covey_queue::{Reader, SwarmRow, Window};
+use covey_queue::{Reader, RunRow, Window};
 use serde::Serialize;
 
 use super::Service;
-use super::swarm::load;
+use super::hosting::load;
 use crate::settings::Settings;
 use crate::{ErrorKind, Notify, Result};
 
@@ -58,7 +60,7 @@ impl Service {
         let mut sweep =
             Sweep { service: self, settings: self.settings()?, options, released: HashSet::new(), collected };
         sweep.jobs()?;
-        sweep.swarms(&notify)?;
+        sweep.named_runs(&notify)?;
         for project in files::children(&self.home.projects())? {
             sweep.sandboxes(&ProjectId::new(project.file_name().unwrap_or_default().to_string_lossy()))?;
         }
@@ -100,52 +102,71 @@ impl Sweep<'_> {
         }
     }
 
-    fn swarms(&mut self, notify: &Notify) -> Result<()> {
+    fn named_runs(&mut self, notify: &Notify) -> Result<()> {
         let (service, mut reader) = (self.service, self.service.reader()?);
-        let expiry = crate::now().minus(self.settings.keep_runs());
-        let mut emptied = BTreeMap::new();
-        // A detached swarm is the workers' to resume.
-        let is_unattended = |row: &SwarmRow| !service.has_live_owner(row) && row.env.is_none();
-        let is_expired = |row: &SwarmRow| !row.summary.state.is_open();
-        let rows = reader.read(|store| store.swarms_to_tidy(expiry))?;
-        for row in rows.into_iter().filter(|row| is_expired(row) || is_unattended(row)) {
-            let run = load(&mut reader, &row.summary.id)?;
-            let project = match service.project_of(&run) {
-                Err(error) if error.kind == ErrorKind::NotFound => None,
-                other => Some(other?),
+        let (expiry, mut emptied) = (crate::now().minus(self.settings.keep_runs()), BTreeMap::new());
+        let opened = |project: Result<Project>| match project {
+            Err(error) if error.kind == ErrorKind::NotFound => Ok(None),
+            other => other.map(Some),
+        };
+        // A detached run is the workers' to resume.
+        let is_in_hand = |row: &RunRow| row.head.state.is_open() && (service.has_live_owner(row) || row.env.is_some());
+        for row in reader.read(|store| store.runs_to_tidy(expiry))?.into_iter().filter(|row| !is_in_hand(row)) {
+            let id = &row.head.id;
+            let project = if row.kind == RunKind::Swarm {
+                let run: SwarmRun = load(&mut reader, id)?;
+                let project = opened(service.project_of(&run))?;
+                if run.state.is_open() && project.is_some() {
+                    self.settle(&run, &row.project, notify)?;
+                    continue;
+                }
+                project
+            } else {
+                let plan = load::<Pipeline>(&mut reader, id)?.work.plan;
+                let location = Location::discover(&plan.folder).filter(|_| plan.snapshot.is_some());
+                location.map(|location| opened(service.open_project(location))).transpose()?.flatten()
             };
-            if run.state.is_open() && self.is_at_work(&run, &row.project)? {
+            if row.head.updated_at >= expiry {
                 continue;
             }
-            if run.state.is_open() && project.is_some() {
-                if !self.options.dry_run {
-                    let stop = Input::Stop { reason: "its coordinator died, and `covey gc` captured its work".into() };
-                    service.take_over(&run, self.settings.clone(), stop, notify.clone())?.settle()?;
-                } else {
-                    self.released.insert(run.id);
-                }
-                self.collected.runs_settled += 1;
-            } else if run.updated_at < expiry {
-                if !self.options.dry_run {
-                    project.as_ref().map(|project| project.forget(&run.id)).transpose()?;
-                    service.desk()?.write(|store| Ok(store.delete_run(&run.id)?))?;
-                    emptied.insert(row.project, project);
-                }
-                self.remove(service.home.run(&run.id).root())?;
-                self.released.insert(run.id);
-                self.collected.runs_removed += 1;
+            if !self.options.dry_run {
+                project.as_ref().map(|project| project.forget(id)).transpose()?;
+                service.desk()?.write(|store| Ok(store.delete_run(id)?))?;
+                emptied
+                    .extend((project.is_some() || row.kind == RunKind::Swarm).then(|| (row.project.clone(), project)));
             }
+            self.remove(service.home.run(id).root())?;
+            self.released.insert(id.clone());
+            self.collected.runs_removed += 1;
         }
         for (id, project) in emptied {
             match project {
                 Some(project) => project.prune()?,
                 // Its repository is gone, so with its last run nothing of it is of use.
-                None if reader.read(|store| store.swarms(Some(&id), Window::first(1)))?.is_empty() => {
+                None if reader
+                    .read(|store| store.named_runs(RunKind::Swarm, Some(&id), Window::first(1)))?
+                    .is_empty() =>
+                {
                     self.remove(&service.home.project(&id))?
                 }
                 None => {}
             }
         }
+        Ok(())
+    }
+
+    /// Captures the work of an interrupted swarm, unless some of it is still going on.
+    fn settle(&mut self, run: &SwarmRun, project: &ProjectId, notify: &Notify) -> Result<()> {
+        if self.is_at_work(run, project)? {
+            return Ok(());
+        }
+        if self.options.dry_run {
+            self.released.insert(run.id.clone());
+        } else {
+            let stop = Input::Stop { reason: "its coordinator died, and `covey gc` captured its work".into() };
+            self.service.take_over(run, 0, stop, notify.clone())?.drive()?;
+        }
+        self.collected.runs_settled += 1;
         Ok(())
     }
 
@@ -195,6 +216,11 @@ impl Sweep<'_> {
         let mut leftovers: Vec<_> = files::children(&home.beacons())?;
         // A beacon is opened as soon as it is made.
         leftovers.retain(|path| is_older(path, Duration::from_secs(10)) && !beacon::is_alive(path));
+        // Each use makes an artifact new again. A day more, for a run that ended a while after its step.
+        let unused_for = self.settings.keep_runs().0 + ABANDONED_AFTER;
+        for folder in [home.artifacts(), home.reusable()] {
+            leftovers.extend(files::children(&folder)?.into_iter().filter(|path| is_older(path, unused_for)));
+        }
         let (workers, running) = self
             .service
             .reader()?

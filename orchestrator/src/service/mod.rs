@@ -1,26 +1,35 @@
 //! The service: everything that a user can ask of covey, for any interface to call.
 
+pub mod gate;
 pub mod gc;
+pub mod hosting;
 pub mod job;
 pub mod logs;
 pub mod paging;
+pub mod pipeline;
 pub mod queues;
 pub mod runs;
 pub mod schedules;
 pub mod swarm;
 pub mod workers;
 
+mod checkout;
+
+use covey_agents::Profile;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::time::Duration;
 
+use covey_actors::executor::{SEAT, SEAT_HOME};
 use covey_actors::home::Home;
-use covey_pipelines::ids::WorkerId;
+use covey_pipelines::ids::{RunId, WorkerId};
 use covey_process::{Environment, beacon};
-use covey_queue::Store;
+use covey_queue::{Seat, Store};
 
-use crate::Result;
 use crate::desk::Desk;
 use crate::settings::{Settings, SwarmOptions};
+use crate::{Error, Result};
 
 /// covey as seen by one caller: from their folder, with their environment.
 #[derive(Clone)]
@@ -28,12 +37,13 @@ pub struct Service {
     home: Home,
     cwd: PathBuf,
     env: Environment,
+    profiles: OnceLock<BTreeMap<String, Profile>>,
 }
 
 impl Service {
     /// `home` may be relative to `cwd`, and need not exist.
     pub fn new(home: &Path, cwd: PathBuf, env: Environment) -> Self {
-        Self { home: Home::new(cwd.join(home)), cwd, env }
+        Self { home: Home::new(cwd.join(home)), cwd, env, profiles: OnceLock::new() }
     }
 
     pub fn home(&self) -> &Path {
@@ -45,12 +55,38 @@ impl Service {
         Settings::load(&self.home, None, &self.env, &SwarmOptions::default())
     }
 
+    /// Looking at a run must work even while the settings are broken.
+    fn profiles_for_reading(&self) -> &BTreeMap<String, Profile> {
+        self.profiles.get_or_init(|| self.settings().unwrap_or_default().profiles())
+    }
+
     fn reader(&self) -> Result<Store> {
         Ok(Store::open_read_only(&self.home.store())?)
     }
 
     fn desk(&self) -> Result<Desk> {
         Desk::open(&self.home)
+    }
+
+    /// A variable that says which step the caller runs in, if that is a step of this home.
+    fn enclosing(&self, variable: &str) -> Option<&str> {
+        self.env.get(SEAT_HOME).filter(|home| *home == self.home.root()).and(self.env.text(variable))
+    }
+
+    fn enclosing_seat(&self) -> Option<Seat> {
+        self.enclosing(SEAT)?.parse().ok().map(Seat)
+    }
+
+    /// A run's secrets are not kept, so whoever starts it again must have them.
+    fn require_secrets(&self, run: &RunId, names: &[String]) -> Result<()> {
+        let kind = if run.job().is_some() { "job" } else { "run" };
+        match names.iter().find(|name| self.env.get(name).is_none()) {
+            Some(name) => Err(Error::bad_input(
+                format!("{kind} {run} needs the secret {name}, which was not kept"),
+                format!("export {name}, and try again"),
+            )),
+            None => Ok(()),
+        }
     }
 
     fn is_alive(&self, worker: &WorkerId) -> bool {
@@ -66,8 +102,12 @@ pub struct Pace {
 
 impl Pace {
     pub fn pause(&mut self) {
+        std::thread::sleep(self.next_pause());
+    }
+
+    pub fn next_pause(&mut self) -> Duration {
         let pause = (self.waited / 8).clamp(Duration::from_millis(1), Duration::from_millis(100));
-        std::thread::sleep(pause);
         self.waited += pause;
+        pause
     }
 }

@@ -2,7 +2,9 @@
 
 use covey_pipelines::event::Entry;
 use covey_pipelines::ids::{ProjectId, RunId};
-use covey_pipelines::run::RunKind;
+use covey_pipelines::pipeline::report::PipelineSummary;
+use covey_pipelines::run::{RunHead, RunKind};
+use covey_pipelines::swarm::report::SwarmSummary;
 use covey_pipelines::units::Timestamp;
 use covey_queue::AnyRun;
 use serde::Serialize;
@@ -40,16 +42,21 @@ impl Service {
                         created_at: run.created_at,
                         updated_at: run.updated_at,
                     },
-                    AnyRun::Swarm(row) => {
-                        let (project, swarm) = (Some(row.project.clone()), self.with_liveness(&mut store, row)?);
+                    AnyRun::Named(row) => {
+                        let row = self.with_liveness(&mut store, row)?;
+                        let title = match row.kind {
+                            RunKind::Swarm => row.summary::<SwarmSummary>()?.spec,
+                            _ => row.summary::<PipelineSummary>()?.name,
+                        };
+                        let RunHead { id, state, created_at, updated_at, .. } = row.head;
                         RunListing {
-                            kind: RunKind::Swarm,
-                            state: swarm.state.as_str(),
-                            title: swarm.spec,
-                            project,
-                            id: swarm.id,
-                            created_at: swarm.created_at,
-                            updated_at: swarm.updated_at,
+                            id,
+                            kind: row.kind,
+                            state: state.as_str(),
+                            title,
+                            project: Some(row.project),
+                            created_at,
+                            updated_at,
                         }
                     }
                 };
@@ -59,12 +66,12 @@ impl Service {
         })
     }
 
-    /// The ledger of a swarm or a job, oldest first.
+    /// The ledger of any run, oldest first.
     pub fn events(&self, run: Option<&str>, options: &ListOptions) -> Result<Page<Entry>> {
         let mut store = self.reader()?;
         let id = match run.and_then(|run| run.parse().ok()) {
             Some(job) => store.read(|store| super::job::load(store, job))?.id,
-            None => self.find(&mut store, run)?.summary.id,
+            None => self.find(&mut store, None, run)?.head.id,
         };
         options.page(("events", &id), |window| {
             let entries = store.read(|store| store.events(&id, window))?;

@@ -1,5 +1,6 @@
 //! Schedules. The daemon fires them.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use covey_pipelines::ids::{JobId, Name};
@@ -10,8 +11,9 @@ use covey_queue::Reader;
 use serde::Serialize;
 
 use super::Service;
-use super::job::{JobOptions, Planner, with_secrets};
+use super::job::{JobOptions, Planner, variable, with_secrets};
 use super::paging::{Page, PageOptions};
+use super::pipeline::PipelineFile;
 use crate::cron::Calendar;
 use crate::{Error, Result};
 
@@ -28,6 +30,12 @@ pub struct ScheduleOptions {
     /// Fire even while its last job has not ended
     #[arg(long)]
     pub overlap: bool,
+    /// Submit this pipeline from this folder, in place of a command
+    #[arg(long, value_name = "FILE", group = "work")]
+    pub pipeline: Option<PathBuf>,
+    /// A value for one of the pipeline's params. Repeatable
+    #[arg(long, value_name = "NAME=VALUE", value_parser = variable, requires = "pipeline")]
+    pub param: Vec<(String, String)>,
     #[command(flatten, next_help_heading = "The job")]
     pub job: JobOptions,
 }
@@ -76,10 +84,17 @@ impl Service {
         let calendar = Calendar::new(&options.cron, options.tz.as_deref())?;
         let never = || Error::bad_input(format!("`{}` never fires", options.cron), "check its day and month");
         let next_at = calendar.next(crate::now()).ok_or_else(never)?;
-        let (mut plan, own_secrets) = Planner::new(&self.env, &self.cwd).plan(job.clone())?;
+        let covey = options
+            .pipeline
+            .as_ref()
+            .map(|file| self.submission(file, &options.param, job.cwd.as_deref()))
+            .transpose()?;
+        let (mut plan, own_secrets) = Planner::new(&self.env, &self.cwd).plan(JobOptions { covey, ..job.clone() })?;
         plan.schedule = Some(name.clone());
         // It lives for good, so it keeps no more than it was told to.
-        let is_kept = |name: &str| ["PATH", "HOME"].contains(&name) || plan.secrets.iter().any(|secret| secret == name);
+        let is_kept = |name: &str| {
+            ["PATH", "HOME", covey_process::UMASK].contains(&name) || plan.secrets.iter().any(|secret| secret == name)
+        };
         let env: Environment = self.env.only(is_kept);
 
         let mut desk = self.desk()?;
@@ -105,6 +120,19 @@ impl Service {
         })?;
         self.see_to_the_daemon(&mut desk, &settings)?;
         desk.read(|store| self.schedule_report(store, schedule))
+    }
+
+    /// The arguments that submit a pipeline. Its mistakes are found now, and not at night.
+    fn submission(&self, file: &Path, params: &[(String, String)], cwd: Option<&str>) -> Result<Vec<String>> {
+        let there = Service { cwd: self.cwd.join(cwd.unwrap_or(".")), ..self.clone() };
+        there.location().and_then(|_| there.compile(&PipelineFile { file: file.into(), param: params.to_vec() }))?;
+        let params = params.iter().map(|(name, value)| format!("--param={name}={value}"));
+        Ok(["pipeline", "submit", "--wait"]
+            .map(str::to_owned)
+            .into_iter()
+            .chain(params)
+            .chain(["--".into(), file.display().to_string()])
+            .collect())
     }
 
     /// By name.

@@ -103,6 +103,15 @@ impl Service {
         Ok(Enrolled(host))
     }
 
+    /// How many jobs are queued that no worker is there for.
+    pub fn stranded_jobs(&self) -> Result<u64> {
+        self.reader()?.read(|store| {
+            let (workers, counts) = (self.live_workers(store)?, store.counts()?);
+            let unserved = counts.iter().filter(|(queue, _)| !workers.iter().any(|worker| worker.serves(Some(queue))));
+            Ok(unserved.map(|(_, counts)| counts[&covey_pipelines::step::StepState::Queued]).sum())
+        })
+    }
+
     pub(super) fn live_workers(&self, store: &Reader) -> Result<Vec<WorkerRow>> {
         Ok(store.workers()?.into_iter().filter(|worker| self.is_alive(&worker.id)).collect())
     }
@@ -114,12 +123,12 @@ impl Service {
     /// Oldest first.
     pub fn workers(&self, options: &PageOptions) -> Result<Page<WorkerReport>> {
         let mut workers: Vec<WorkerReport> = self.reader()?.read(|store| {
-            let (steps, swarms) = (store.running_steps()?, store.open_swarms()?);
+            let (steps, swarms) = (store.running_steps()?, store.open_runs()?);
             let report = |row: WorkerRow| {
                 let jobs =
                     steps.iter().filter(|step| step.worker == row.id && step.queue.is_some()).map(|step| &step.run);
                 let owned =
-                    swarms.iter().filter(|swarm| swarm.owner.as_ref() == Some(&row.id)).map(|swarm| &swarm.summary.id);
+                    swarms.iter().filter(|swarm| swarm.owner.as_ref() == Some(&row.id)).map(|swarm| &swarm.head.id);
                 WorkerReport {
                     running: jobs.chain(owned).cloned().collect(),
                     id: row.id,
@@ -152,6 +161,10 @@ impl Service {
         let daemon = desk.read(|store| self.live_daemon(store))?;
         if daemon.as_ref().is_none_or(|it| it.profile.on_demand || it.told_to_leave || it.profile.build != build) {
             self.replace_daemon(&mut desk, daemon.as_ref(), false)?;
+        }
+        // The one that was seen may have been dying.
+        if desk.read(|store| self.live_daemon(store))?.is_none() {
+            self.replace_daemon(&mut desk, None, false)?;
         }
         self.daemon_status()
     }

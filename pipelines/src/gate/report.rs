@@ -34,6 +34,12 @@ pub struct GateReport {
     pub metrics: Vec<MetricReport>,
 }
 
+impl GateReport {
+    pub fn passes(&self, strict: bool) -> bool {
+        self.verdict <= if strict { GateVerdict::Pass } else { GateVerdict::Inconclusive }
+    }
+}
+
 /// What is unknown is `None`. Every number is finite.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct MetricReport {

@@ -20,6 +20,8 @@ pub enum JobCommand {
     Argv(Vec<String>),
     Shell(String),
     Builtin(Builtin),
+    /// covey itself, with these arguments.
+    Covey(Vec<String>),
 }
 
 word_enum! {
@@ -30,9 +32,17 @@ word_enum! {
 }
 
 impl JobCommand {
+    /// A script that stops at its first failing command.
+    pub fn script(script: &str) -> Self {
+        match plain_words(script.trim()) {
+            Some(_) => JobCommand::Shell(script.trim().to_owned()),
+            None => JobCommand::Argv(vec!["/bin/sh".into(), "-ec".into(), script.to_owned()]),
+        }
+    }
+
     pub fn texts_mut(&mut self) -> &mut [String] {
         match self {
-            JobCommand::Argv(words) => words,
+            JobCommand::Argv(words) | JobCommand::Covey(words) => words,
             JobCommand::Shell(line) => std::slice::from_mut(line),
             JobCommand::Builtin(_) => &mut [],
         }
@@ -53,10 +63,48 @@ pub fn conceal(text: &mut String, name: &str, value: &str) -> bool {
     true
 }
 
+/// Conceals secrets in words that a user typed, and returns the names of those that were there.
+///
+/// Whoever starts the command again supplies the values, so a variable that only looks like a secret,
+/// such as `KEYCLOAK_REALM` or `SSH_KEY_PATH`, is left alone unless it is `declared`.
+pub fn conceal_in_commands<'a>(
+    texts: impl IntoIterator<Item = &'a mut String>,
+    secrets: &[(String, String)],
+    declared: &[String],
+) -> Vec<String> {
+    let is_clearly_secret = |name: &String| {
+        let words: Vec<String> = name.split('_').map(str::to_uppercase).collect();
+        let is_telling =
+            |word: &String| ["TOKEN", "KEY", "SECRET", "PASSWORD"].iter().any(|telling| word.ends_with(telling));
+        words.iter().any(is_telling)
+            && !words.last().is_some_and(|last| ["PATH", "FILE", "DIR", "NAME"].contains(&last.as_str()))
+    };
+    let mut names = Vec::new();
+    for text in texts {
+        for (name, value) in secrets.iter().filter(|(_, value)| !value.is_empty()) {
+            let is_concealed = text.contains(value)
+                && (declared.contains(name) || is_clearly_secret(name))
+                && conceal(text, name, value);
+            names.extend((is_concealed && !names.contains(name)).then(|| name.clone()));
+        }
+    }
+    names
+}
+
 /// Undoes [`conceal`].
 pub fn reveal(text: &str, value_of: impl Fn(&str) -> String) -> String {
     let parts = text.split(CONCEALED).enumerate();
     parts.map(|(position, part)| if position % 2 == 0 { part.to_owned() } else { value_of(part) }).collect()
+}
+
+/// The secrets that [`conceal`] has taken out of a text.
+pub fn concealed_names(text: &str) -> impl Iterator<Item = &str> {
+    text.split(CONCEALED).skip(1).step_by(2)
+}
+
+/// With `${NAME}` for each secret.
+pub fn shown(text: &str) -> String {
+    reveal(text, |name| format!("${{{name}}}"))
 }
 
 /// The words of a line that a shell would only split and run, so that it can run without one.
@@ -71,10 +119,10 @@ pub fn plain_words(line: &str) -> Option<Vec<&str>> {
 /// As one would type it, with `${NAME}` for each secret.
 impl fmt::Display for JobCommand {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let shown = |text: &str| reveal(text, |name| format!("${{{name}}}"));
         match self {
             JobCommand::Shell(line) => f.write_str(&shown(line)),
             JobCommand::Builtin(kind) => write!(f, "covey {kind}"),
+            JobCommand::Covey(words) => write!(f, "covey {}", JobCommand::Argv(words.clone())),
             JobCommand::Argv(words) => {
                 let words: Vec<String> = words.iter().map(|word| shown(word)).collect();
                 f.write_str(&shlex::try_join(words.iter().map(String::as_str)).map_err(|_| fmt::Error)?)

@@ -17,10 +17,6 @@ use crate::run::{Decision, Ending, Kind, Run, RunKind, RunState, Step};
 use crate::step::{Outcome, StepState, Task};
 use crate::units::Timestamp;
 
-/// The wait between attempts stops doubling here, unless the first wait is already longer.
-const LONGEST_BACKOFF: Duration = Duration::from_secs(3600);
-const JITTER: f64 = 0.25;
-
 pub type JobRun = Run<Job>;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -99,9 +95,7 @@ impl Kind for Job {
     }
 
     fn retry(&self, step: &Step, outcome: &Outcome, luck: f64) -> Option<Duration> {
-        let first = self.plan.backoff.map_or(plan::DEFAULT_BACKOFF, |backoff| backoff.0);
-        let wait = first.saturating_mul(2_u32.saturating_pow(step.failures)).min(LONGEST_BACKOFF.max(first));
-        (outcome.state().is_failure() && step.failures < self.plan.retries).then(|| wait.mul_f64(1.0 + JITTER * luck))
+        crate::run::backoff(step, outcome, self.plan.retries, self.plan.backoff, luck)
     }
 
     fn ending(&self) -> Option<Ending> {

@@ -1,19 +1,13 @@
 //! A job as it was submitted. It holds no secret, and of the submitter's environment only `--env`.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::command::JobCommand;
 use crate::ids::{JobId, Name};
+use crate::macros::is_default;
 use crate::units::{Span, Timestamp};
-
-pub const DEFAULT_BACKOFF: Duration = Duration::from_secs(1);
-
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
 
 /// Defaults are left out of the JSON, since a store may hold millions of these.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

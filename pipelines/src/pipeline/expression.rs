@@ -63,6 +63,18 @@ impl Expression {
         }
     }
 
+    pub(super) fn for_each_text(&mut self, visit: &mut impl FnMut(&mut String)) {
+        match self {
+            Expression::Text(text) => visit(text),
+            Expression::Not(inner) => inner.for_each_text(visit),
+            Expression::And(left, right) | Expression::Or(left, right) | Expression::Equal(left, right) => {
+                [left, right].into_iter().for_each(|side| side.for_each_text(visit));
+            }
+            Expression::Join(parts) => parts.iter_mut().for_each(|part| part.for_each_text(visit)),
+            _ => {}
+        }
+    }
+
     /// An output that it uses as it is, with no `||` to fall back on, and that a step which succeeded
     /// did not write.
     pub fn missing_output(&self, facts: &dyn Facts) -> Option<(NodeId, &str)> {

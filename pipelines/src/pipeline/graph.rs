@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::expression::{Expression, Template};
 use crate::gate::GatePlan;
 use crate::ids::Name;
+use crate::macros::is_default;
 use crate::swarm::globs::Globs;
 use crate::swarm::options::SwarmOptions;
 use crate::units::Span;
@@ -31,8 +32,20 @@ pub struct Graph {
     pub nodes: Vec<Node>,
 }
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
+impl Graph {
+    /// Visits all text that can have come from a param.
+    pub fn for_each_text(&mut self, visit: &mut impl FnMut(&mut String)) {
+        self.params.values_mut().for_each(&mut *visit);
+        for node in &mut self.nodes {
+            let own: Vec<&mut Expression> = match &mut node.action {
+                Action::Bench { baseline, .. } => baseline.iter_mut().collect(),
+                Action::Leave { outputs } => outputs.values_mut().collect(),
+                _ => Vec::new(),
+            };
+            let common = node.env.values_mut().chain(&mut node.condition).chain(&mut node.cwd).chain(&mut node.commit);
+            common.chain(own).for_each(|expression| expression.for_each_text(visit));
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -155,7 +155,7 @@ impl Kind for Swarm {
         self.after_step(task, outcome)
     }
 
-    fn continuations(&self) -> Vec<Decision> {
+    fn due(&self) -> Vec<Decision> {
         self.continue_cancelled()
     }
 

@@ -21,7 +21,7 @@ pub struct SwarmOptions {
     /// An agent: claude, codex, copilot, opencode, gemini, lemoncode, ollama-claude, or your own profile.
     /// Repeated, attempts take them in turn
     #[arg(long, value_name = "NAME[:MODEL]", help_heading = "Agents", conflicts_with = "command")]
-    #[serde(deserialize_with = "list")]
+    #[serde(deserialize_with = "list", skip_serializing_if = "Option::is_none")]
     pub runner: Option<Vec<String>>,
     /// The model for runners that name none
     #[arg(long, value_name = "MODEL", help_heading = "Agents")]
@@ -55,7 +55,7 @@ pub struct SwarmOptions {
 
     /// A shell command that must pass for a patch to land. Repeatable
     #[arg(long, value_name = "CMD", help_heading = "Checks")]
-    #[serde(deserialize_with = "list")]
+    #[serde(deserialize_with = "list", skip_serializing_if = "Option::is_none")]
     pub validate: Option<Vec<String>>,
     /// End a check or the setup after this long [default: 1h]
     #[arg(long, value_name = "DURATION", help_heading = "Checks")]
@@ -66,11 +66,11 @@ pub struct SwarmOptions {
     pub no_preflight: bool,
     /// Reject patches that touch these paths, in .gitignore syntax. Repeatable
     #[arg(long, value_name = "GLOB", help_heading = "Checks")]
-    #[serde(deserialize_with = "list")]
+    #[serde(deserialize_with = "list", skip_serializing_if = "Option::is_none")]
     pub protect: Option<Vec<String>>,
     /// Reject patches that touch any other path. Repeatable
     #[arg(long, value_name = "GLOB", help_heading = "Checks")]
-    #[serde(deserialize_with = "list")]
+    #[serde(deserialize_with = "list", skip_serializing_if = "Option::is_none")]
     pub search_space: Option<Vec<String>>,
 
     /// A shell command that prepares a sandbox for an agent or for the checks
@@ -78,13 +78,18 @@ pub struct SwarmOptions {
     pub setup: Option<String>,
     /// Untracked files to copy into every sandbox and keep out of every patch. Repeatable
     #[arg(long, value_name = "GLOB", help_heading = "Sandboxes")]
-    #[serde(deserialize_with = "list")]
+    #[serde(deserialize_with = "list", skip_serializing_if = "Option::is_none")]
     pub carry: Option<Vec<String>>,
     /// Untracked paths that a sandbox keeps between uses. Repeatable [default: ignored target, node_modules
     /// and .venv folders]
     #[arg(long, value_name = "GLOB", help_heading = "Sandboxes")]
-    #[serde(deserialize_with = "list")]
+    #[serde(deserialize_with = "list", skip_serializing_if = "Option::is_none")]
     pub cache: Option<Vec<String>>,
+
+    /// For a step of a pipeline: the spec is the one in this commit, not the one in the user's files.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub spec_commit: Option<crate::ids::CommitId>,
 
     /// Any program to run as the agent, in place of --runner
     #[arg(last = true)]

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::globs::Globs;
 use crate::ids::CommitId;
+use crate::job::command::JobCommand;
 use crate::units::Span;
 use crate::word_enum;
 
@@ -30,6 +31,8 @@ pub struct SwarmPlan {
     pub runners: Vec<Runner>,
     pub validate: Vec<String>,
     pub setup: Option<String>,
+    /// The secrets that its commands name in place of their values.
+    pub secrets: Vec<String>,
     /// Untracked files that are copied from `checkout` into each sandbox.
     pub carried: Vec<String>,
     pub carry: Globs,
@@ -76,8 +79,7 @@ impl fmt::Display for Runner {
             Runner::Profile { name, model: Some(model) } => write!(f, "{name}:{model}"),
             Runner::Profile { name, model: None } => f.write_str(name),
             Runner::Command { argv } => {
-                let line = shlex::try_join(argv.iter().map(String::as_str)).unwrap_or_else(|_| argv.join(" "));
-                f.write_str(&crate::text::headline(&line, 60))
+                f.write_str(&crate::text::headline(&JobCommand::Argv(argv.clone()).to_string(), 60))
             }
         }
     }

@@ -66,7 +66,7 @@ pub fn prompt(plan: &SwarmPlan, task: &AttemptTask, spec: &str, history: &str) -
     if !plan.validate.is_empty() {
         text.push_str("\nA patch lands only if these commands pass:\n\n");
         for line in plan.validate.iter().flat_map(|command| command.lines()) {
-            let _ = writeln!(text, "    {line}");
+            let _ = writeln!(text, "    {}", crate::job::command::shown(line));
         }
     }
     let protected = [plan.spec.as_str(), super::policy::PROJECT_CONFIG].map(str::to_owned);

@@ -3,17 +3,14 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Attempt, Swarm, SwarmRun, Verdict, policy};
-use crate::ids::{ChildId, CommitId, RunId};
+use crate::ids::{ChildId, CommitId};
 use crate::receipt::TokenUsage;
-use crate::run::RunState;
-use crate::units::Timestamp;
+use crate::run::RunHead;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SwarmSummary {
-    pub id: RunId,
-    pub state: RunState,
-    pub stop_reason: Option<String>,
-    pub resumable: bool,
+    #[serde(flatten)]
+    pub run: RunHead,
     pub spec: String,
     pub base: CommitId,
     pub head: CommitId,
@@ -25,8 +22,6 @@ pub struct SwarmSummary {
     pub wave_count: usize,
     pub attempt_count: usize,
     pub accepted_count: usize,
-    pub created_at: Timestamp,
-    pub updated_at: Timestamp,
     pub notes: Vec<String>,
 }
 
@@ -85,10 +80,7 @@ impl SwarmSummary {
         let failing = failing.and_then(|report| report.failure());
         let failing = failing.map(|ran| format!("the checks already fail on the base: {ran}"));
         Self {
-            id: run.id.clone(),
-            state: run.state,
-            stop_reason: run.ending.as_ref().map(|ending| ending.reason.clone()),
-            resumable: run.ending.as_ref().is_some_and(|ending| ending.resumable),
+            run: run.head(),
             spec: swarm.plan.spec.clone(),
             base: swarm.plan.base.clone(),
             head: swarm.head.clone(),
@@ -98,16 +90,16 @@ impl SwarmSummary {
             wave_count: swarm.waves.len(),
             attempt_count: swarm.attempts().count(),
             accepted_count: swarm.waves.iter().map(|wave| wave.accepted()).sum(),
-            created_at: run.created_at,
-            updated_at: run.updated_at,
             notes: swarm.plan.notes.iter().cloned().chain(failing).collect(),
         }
     }
+}
 
-    /// For a run that is stored as unfinished but has no coordinator.
-    pub fn mark_interrupted(&mut self) {
-        (self.state, self.resumable) = (RunState::Interrupted, true);
-        self.stop_reason = Some("its coordinator died".into());
+impl std::ops::Deref for SwarmSummary {
+    type Target = RunHead;
+
+    fn deref(&self) -> &RunHead {
+        &self.run
     }
 }
 

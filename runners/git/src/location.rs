@@ -37,6 +37,11 @@ impl Location {
         Some(Self { checkout: checkout.to_owned(), repository })
     }
 
+    /// The project that a folder is in. One that is in no repository is a project of its own.
+    pub fn project_around(folder: &Path) -> ProjectId {
+        Self::discover(folder).unwrap_or_else(|| Self { checkout: folder.into(), repository: folder.into() }).project()
+    }
+
     pub fn project(&self) -> ProjectId {
         ProjectId::new(short_hash(self.repository.as_os_str().as_encoded_bytes()))
     }

@@ -56,7 +56,7 @@ impl Project {
                     Merged::Conflicts(files) => MergeResult::Conflict { files },
                     Merged::Clean(tree) if tree == top_tree => MergeResult::Duplicate { of: None },
                     Merged::Clean(tree) => MergeResult::Merged {
-                        commit: store.commit(tree, &top, &store.message_of(&pick.commit)?)?,
+                        commit: store.commit(tree, Some(&top), &store.message_of(&pick.commit)?)?,
                         tree: TreeId::new(tree.to_string()),
                     },
                 }

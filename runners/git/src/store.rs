@@ -84,6 +84,10 @@ impl<'a> Store<'a> {
         }
     }
 
+    pub fn write(&self, kind: git2::ObjectType, contents: &[u8]) -> Result<Oid> {
+        Ok(self.repo.odb()?.write(kind, contents)?)
+    }
+
     pub fn blob(&self, id: Oid) -> Result<git2::Blob<'_>> {
         Ok(self.repo.find_blob(id)?)
     }
@@ -170,10 +174,18 @@ impl<'a> Store<'a> {
 
     /// Commits `tree` on `parent`, and makes sure that all it adds is in covey's own store: git skips
     /// writing an object that the user has, even one that their next `gc` will delete.
-    pub fn commit(&self, tree: Oid, parent: &CommitId, message: &str) -> Result<CommitId> {
-        let parent = self.repo.find_commit(self.oid(parent.as_str())?)?;
+    pub fn commit(&self, tree: Oid, parent: Option<&CommitId>, message: &str) -> Result<CommitId> {
+        let parent =
+            parent.map(|parent| Result::<_>::Ok(self.repo.find_commit(self.oid(parent.as_str())?)?)).transpose()?;
         let author = Signature::now(&self.project.identity.0, &self.project.identity.1)?;
-        let commit = self.repo.commit(None, &author, &author, message, &self.repo.find_tree(tree)?, &[&parent])?;
+        let commit = self.repo.commit(
+            None,
+            &author,
+            &author,
+            message,
+            &self.repo.find_tree(tree)?,
+            parent.as_ref().as_slice(),
+        )?;
 
         let alone = open_durable(self.repo.path())?;
         let (own, all) = (alone.odb()?, self.repo.odb()?);
@@ -184,7 +196,7 @@ impl<'a> Store<'a> {
             }
             Ok(())
         };
-        self.walk(Some(parent.tree_id()), Some(tree), b"", &mut |_, _, new| match new {
+        self.walk(parent.as_ref().map(git2::Commit::tree_id), Some(tree), b"", &mut |_, _, new| match new {
             Some(item) if item.mode != GITLINK => retain(item.id),
             _ => Ok(()),
         })?;
@@ -200,7 +212,7 @@ impl<'a> Store<'a> {
             return Ok(None);
         }
         let mut patch = Patch {
-            commit: self.commit(tree, base, message)?,
+            commit: self.commit(tree, Some(base), message)?,
             tree: TreeId::new(tree.to_string()),
             files: changes.iter().map(|change| change.path.to_string()).collect(),
             lines_added: 0,

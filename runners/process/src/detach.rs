@@ -8,6 +8,8 @@ use std::process::{Command, Stdio};
 
 use crate::{Environment, files, platform};
 
+/// The name of the daemon's process, by which a keeper knows to leave it running.
+pub const DAEMON_NAME: &std::ffi::CStr = c"covey-daemon";
 /// A log that has grown past this is started afresh.
 const LARGEST_LOG: u64 = 10 << 20;
 

@@ -11,6 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::files::{self, AtPath};
 
+/// Carries the caller's umask to the keeper, which sets it and passes no such variable on.
+pub const UMASK: &str = "COVEY_UMASK";
 const FORMAT: &[u8] = b"covey environment 1\n";
 
 #[derive(Clone, Default)]
@@ -32,6 +34,13 @@ impl<'de> Deserialize<'de> for Environment {
 }
 
 impl Environment {
+    /// This process's, with its umask. Call it before any other thread starts: a umask is read by changing it.
+    pub fn of_this_process() -> Self {
+        let mask = nix::sys::stat::umask(nix::sys::stat::Mode::empty());
+        nix::sys::stat::umask(mask);
+        std::env::vars_os().chain([(UMASK.into(), format!("{:o}", mask.bits()).into())]).collect()
+    }
+
     /// An empty value counts as unset.
     pub fn get(&self, name: &str) -> Option<&OsStr> {
         self.0.get(OsStr::new(name)).map(OsString::as_os_str).filter(|value| !value.is_empty())
@@ -65,6 +74,15 @@ impl Environment {
             crate::secrets::is_secret(name, value)
                 || (!value.is_empty() && declared.iter().any(|it| it.as_bytes() == *name))
         })
+    }
+
+    /// Those that are text, longest first, so that one secret inside another does not break it up.
+    pub fn secret_texts(&self, declared: &[String]) -> Vec<(String, String)> {
+        let text = |bytes| str::from_utf8(bytes).ok().map(str::to_owned);
+        let mut secrets: Vec<_> =
+            self.secrets(declared).filter_map(|(name, value)| text(name).zip(text(value))).collect();
+        secrets.sort_by_key(|(_, value)| std::cmp::Reverse(value.len()));
+        secrets
     }
 
     /// Writes it to a file that only its owner can read, and that survives a power cut.

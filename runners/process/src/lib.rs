@@ -3,6 +3,7 @@
 pub mod beacon;
 pub mod detach;
 pub mod files;
+pub mod inline;
 pub mod keeper;
 pub mod log;
 pub mod python;
@@ -11,5 +12,5 @@ pub mod secrets;
 mod environment;
 mod platform;
 
-pub use environment::Environment;
+pub use environment::{Environment, UMASK};
 pub use platform::{boot_id, own_executable};

@@ -1,8 +1,11 @@
 //! All that differs between Linux, where a keeper sees every descendant, and other systems, where it
 //! has only the process group.
 
-pub(crate) use imp::{adopt_orphans, end_strays, readers_gone, set_name, signal_tree};
+pub(crate) use imp::{adopt_orphans, end_strays, has_only_daemons_left, readers_gone, set_name, signal_tree};
 pub use imp::{boot_id, own_executable};
+
+/// The bytes in one unit of `ru_maxrss`.
+pub(crate) const RSS_UNIT: u64 = if cfg!(target_os = "macos") { 1 } else { 1024 };
 
 #[cfg(target_os = "linux")]
 mod imp {
@@ -15,6 +18,8 @@ mod imp {
     use rustix::process::{Pid, PidfdFlags, pidfd_open, pidfd_send_signal};
     use tokio::io::Interest;
     use tokio::net::unix::pipe::Sender;
+
+    use crate::detach::DAEMON_NAME;
 
     /// Still this build after an update has replaced the file.
     pub fn own_executable() -> io::Result<PathBuf> {
@@ -39,19 +44,36 @@ mod imp {
         Sender::from_file(pipe)?.ready(Interest::ERROR).await.map(drop)
     }
 
-    /// Signals every descendant of this process.
-    pub fn signal_tree(_group: nix::unistd::Pid, signal: Signal) {
+    /// Each descendant of this process with its parent. covey's daemon, if a step has started it, is left
+    /// out with all that is under it: it serves the whole home.
+    fn descendants() -> Vec<(i32, i32)> {
         let mut children: HashMap<i32, Vec<i32>> = HashMap::new();
         for pid in processes() {
             children.entry(parent(pid).unwrap_or(0)).or_default().push(pid);
         }
-        let keeper = std::process::id() as i32;
-        let mut parents = vec![keeper];
-        while let Some(known) = parents.pop() {
-            for pid in children.remove(&known).unwrap_or_default() {
-                signal_if(pid, signal, || parent(pid).is_some_and(|now| now == known || now == keeper));
+        let is_daemon = |pid: &i32| {
+            std::fs::read(format!("/proc/{pid}/comm")).is_ok_and(|name| name.trim_ascii() == DAEMON_NAME.to_bytes())
+        };
+        let (mut found, mut parents) = (Vec::new(), vec![std::process::id() as i32]);
+        while let Some(parent) = parents.pop() {
+            for pid in children.remove(&parent).into_iter().flatten().filter(|pid| !is_daemon(pid)) {
+                found.push((pid, parent));
                 parents.push(pid);
             }
+        }
+        found
+    }
+
+    /// Asked when this process is known to have children.
+    pub fn has_only_daemons_left() -> bool {
+        // Twice, since one pass can miss a process that forks and exits under it.
+        descendants().is_empty() && descendants().is_empty()
+    }
+
+    pub fn signal_tree(_group: nix::unistd::Pid, signal: Signal) {
+        let keeper = std::process::id() as i32;
+        for (pid, known) in descendants() {
+            signal_if(pid, signal, || parent(pid).is_some_and(|now| now == known || now == keeper));
         }
     }
 
@@ -125,6 +147,10 @@ mod imp {
 
     pub fn signal_tree(group: nix::unistd::Pid, signal: nix::sys::signal::Signal) {
         let _ = nix::sys::signal::killpg(group, signal);
+    }
+
+    pub fn has_only_daemons_left() -> bool {
+        false
     }
 
     /// Nothing here proves whose a process is, so none is signalled.

@@ -132,3 +132,14 @@ fn lines_whose_keys_are_known_are_not_added_again() {
     assert_eq!(added.existing, Some(vec![old]));
     assert_eq!(env.recorded("ran"), ["old", "b"]);
 }
+
+#[test]
+fn a_keyed_batch_that_was_edited_adds_only_its_new_lines() {
+    let env = JobEnv::new();
+    let first = env.batch("--key k", "echo a\necho b\n").ids();
+
+    let second = env.batch("--key k", "echo new\necho b\necho a\necho a\n").ids();
+
+    assert_eq!(second[1..3], [first[1].clone(), first[0].clone()]);
+    assert_eq!(env.ids("").len(), 4);
+}

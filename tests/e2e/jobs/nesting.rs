@@ -63,3 +63,25 @@ fn a_wait_that_would_include_the_waiting_job_is_refused() {
         assert_contains(&env.log(&id), "hint");
     }
 }
+
+#[test]
+fn waiting_for_a_job_that_needs_the_waiter_is_refused() {
+    let env = JobEnv::new();
+    let outer = env.add("", r#"covey job add --needs "$COVEY_JOB_ID" --wait -- true"#);
+
+    env.work();
+
+    assert_eq!(env.job(&outer).exit_code, Some(2), "{}", env.log(&outer));
+}
+
+#[test]
+fn a_daemon_that_a_job_starts_outlives_that_job() {
+    let env = JobEnv::new();
+    let id = env.add("", "covey daemon start");
+
+    env.work();
+
+    assert_eq!(env.wait(&id).state, "succeeded");
+    env.pass_a_probe();
+    assert!(env.daemon().running);
+}

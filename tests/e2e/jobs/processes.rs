@@ -159,3 +159,14 @@ fn a_log_of_500_megabytes_is_written_and_tailed_without_being_held_in_memory() {
 
     assert_eq!(in_250_megabytes("job logs -n 1").arg(id).exits(0).text(), "last\n");
 }
+
+#[test]
+fn a_job_has_its_submitters_umask_and_none_of_the_workers_ignored_signals() {
+    let env = JobEnv::new();
+    let script = "umask 027; COVEY_DAEMON_AUTOSTART=false covey job add --shell 'umask; kill -HUP $$; echo ignored'";
+    let id = env.sh(script).trim().to_owned();
+
+    env.sh("umask 077; trap '' HUP; covey worker run --until-idle");
+
+    assert_eq!(env.log(&id), "0027\n");
+}

@@ -170,3 +170,23 @@ fn a_swarm_masks_secrets_in_its_logs_and_summaries() {
     assert_lacks(&env.sh(&format!("git log {}", run.head)), SECRET);
     assert_not_in_the_store(&env, SECRET);
 }
+
+#[test]
+fn a_secret_typed_into_a_label_or_a_key_is_not_stored() {
+    let env = JobEnv::new();
+    let value = "sk-label-0123456789abcdef";
+
+    env.adding(&format!("--label {value} --key {value}"), "true").env("MY_API_KEY", value).id();
+    env.work();
+
+    assert_eq!(env.files_holding(value), Vec::<std::path::PathBuf>::new());
+}
+
+#[test]
+fn a_name_that_only_resembles_a_secret_leaves_the_command_as_typed() {
+    let env = JobEnv::new();
+
+    let id = env.adding("", "echo production-realm").env("KEYCLOAK_REALM", "production-realm").id();
+
+    assert_eq!(env.job(&id).command, "echo production-realm");
+}

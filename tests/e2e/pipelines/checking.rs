@@ -77,8 +77,11 @@ fn a_file_past_a_limit_is_refused_with_the_limit() {
     let files = [
         (format!("# {}\nsteps: {{a: {{run: x}}}}", "x".repeat(8 << 20)), "8 MiB"),
         (format!("steps: {}{}", "[".repeat(100), "]".repeat(100)), "64"),
-        (format!("x-0: &a0 x\n{}steps: {{a: {{run: x, needs: *a9}}}}", aliases.collect::<String>()), "1,000,000"),
-        (format!("steps: {{a: {{run: x, matrix: {{a: {axis}, b: {axis}, c: {axis}}}}}}}"), "1,000"),
+        (
+            format!("x-0: &a0 x\n{}steps: {{a: {{run: x, needs: *a9}}}}", aliases.collect::<String>()),
+            "1000000 YAML nodes",
+        ),
+        (format!("steps: {{a: {{run: x, matrix: {{a: {axis}, b: {axis}, c: {axis}}}}}}}"), "1000 combinations"),
         ("steps: {again: {pipeline: ci.yaml}}".to_owned(), "ci.yaml"),
     ];
     for (file, limit) in files {

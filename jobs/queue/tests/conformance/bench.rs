@@ -9,7 +9,7 @@ use covey_pipelines::job::queue::Queue;
 use covey_pipelines::run::Input;
 use covey_pipelines::step::{Ended, Exit, Outcome, StepState};
 use covey_pipelines::units::Timestamp;
-use covey_queue::{Appetite, Claims, Reader, Result, Store, Ticket, Writer};
+use covey_queue::{Appetite, Claim, Claimed, Claims, Reader, Result, Store, Ticket, Writer};
 
 use crate::Backend;
 
@@ -44,7 +44,11 @@ pub fn needing(needs: &[JobId]) -> JobPlan {
 }
 
 pub fn ids(claims: &Claims) -> Vec<JobId> {
-    claims.jobs.iter().map(|job| job.run.id.job().unwrap()).collect()
+    let id = |claim: &Claim| match &claim.of {
+        Claimed::Job(run, _) => run.id.job().unwrap(),
+        Claimed::Pipeline(id) => panic!("{id} is no job"),
+    };
+    claims.steps.iter().map(id).collect()
 }
 
 impl<'a> Bench<'a> {
@@ -78,13 +82,20 @@ impl<'a> Bench<'a> {
     }
 
     pub fn claim_as(&mut self, worker: &str, queues: &[Name], slots: u32, ahead: u32) -> Claims {
-        let appetite = Appetite { worker: &WorkerId::new(worker), queues, slots, ahead };
+        let appetite =
+            Appetite { worker: &WorkerId::new(worker), queues: Some(queues), pipelines: Vec::new(), slots, ahead };
         let ticket = || Ticket { record: worker.into(), serial: 1, boot: None };
-        self.write(|store, now| store.claim_jobs(now, &appetite, &store.running_steps()?, ticket))
+        self.write(|store, now| store.claim(now, appetite, &store.running_steps()?, ticket))
     }
 
     pub fn claim(&mut self, worker: &str, slots: u32) -> Vec<JobId> {
         ids(&self.claim_as(worker, &[], slots, 0))
+    }
+
+    pub fn lend(&mut self, lender: JobId, awaited: JobId) {
+        self.write(|store, _| {
+            store.lend(store.running_steps()?.iter().find(|step| step.run == lender.run()).unwrap().seat, awaited)
+        });
     }
 
     /// Says whether it changed anything.

@@ -97,11 +97,11 @@ pub fn a_waiting_job_lends_its_slots_and_locks(mut bench: Bench) {
     let [child, grandchild] = bench.add([JobPlan { needs: vec![needed], ..locking(&["l"]) }, locking(&["l"])]);
     assert_eq!(bench.claim("w", 1), [parent]);
 
-    bench.write(|store, _| store.lend(parent, child));
+    bench.lend(parent, child);
     assert_eq!(bench.claim("w", 1), [needed]);
     bench.end(needed, 0);
     assert_eq!(bench.claim("w", 1), [child]);
-    bench.write(|store, _| store.lend(child, grandchild));
+    bench.lend(child, grandchild);
     assert_eq!(bench.claim("w", 1), [grandchild]);
 
     for job in [grandchild, child, parent] {

@@ -51,7 +51,7 @@ pub fn a_late_outcome_is_refused(mut bench: Bench) {
 
 pub fn a_dead_workers_jobs_pass_to_another_with_their_tickets(mut bench: Bench) {
     let [job] = bench.add([plan()]);
-    let ticket = bench.claim_as("dead", &[], 1, 0).jobs.remove(0).ticket;
+    let ticket = bench.claim_as("dead", &[], 1, 0).steps.remove(0).ticket;
     bench.feed(job, Input::Stop { reason: "asked".into() });
 
     bench.write(|store, _| store.hand_over_jobs(&WorkerId::new("dead"), &WorkerId::new("heir")));

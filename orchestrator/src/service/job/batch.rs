@@ -1,6 +1,9 @@
 //! Batches: one shell command a line, or one JSON object of options a line.
 
+use std::collections::HashMap;
 use std::io::Read;
+
+use covey_actors::artifacts::sha256;
 
 use super::JobOptions;
 use crate::{Error, Result};
@@ -40,14 +43,20 @@ impl Batch {
         lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
     }
 
-    /// Each job's line number and options. A key among the flags becomes one key for each job.
+    /// Each job's line number and options. A key among the flags becomes one for each line, by its text
+    /// and not by its place, so that a batch that was edited adds just its new lines.
     pub fn jobs(&self, flags: &JobOptions) -> impl Iterator<Item = (usize, Result<JobOptions>)> {
-        self.lines().zip(1..).map(|((number, line), ordinal): (_, usize)| {
-            let options = parse(line).map(|mut options| {
-                options.key = options.key.or_else(|| flags.key.as_ref().map(|key| format!("{key}#{ordinal}")));
-                options.over(flags)
+        let mut seen = HashMap::<&str, usize>::new();
+        self.lines().map(move |(number, line)| {
+            let key = flags.key.as_ref().map(|key| {
+                let text = line.trim_end();
+                format!(
+                    "{key}#{}.{}",
+                    &sha256(text.as_bytes())[..16],
+                    seen.entry(text).and_modify(|times| *times += 1).or_insert(1)
+                )
             });
-            (number, options)
+            (number, parse(line).map(|options| JobOptions { key: options.key.or(key), ..options }.over(flags)))
         })
     }
 }

@@ -44,14 +44,20 @@ impl Service {
     pub fn wait_for(&self, ids: &[JobId]) -> Result<(JobWaiter, Vec<JobId>)> {
         let mut waiter = JobWaiter { settings: Some(self.settings()?), ..self.job_reader()? };
         let enclosing = self.enclosing_job();
-        if enclosing.is_some_and(|job| ids.is_empty() || ids.contains(&job)) {
-            return Err(Error::bad_input("a job cannot wait for itself", "name the other jobs to wait for"));
+        let is_circular = |store: &Reader, job| {
+            ids.iter().try_fold(ids.is_empty(), |any, id| Result::<_>::Ok(any || store.depends_on(*id, job)?))
+        };
+        if enclosing.map(|job| waiter.store.read(|store| is_circular(store, job))).transpose()? == Some(true) {
+            return Err(Error::bad_input(
+                "a job cannot wait for itself, or for a job that needs it",
+                "name the other jobs to wait for",
+            ));
         }
         let ids = waiter.store.read(|store| {
             ids.iter().try_for_each(|id| store.job_state(*id)?.map(drop).ok_or(covey_queue::Error::NoSuchJob(*id)))?;
             if ids.is_empty() { ids_in(store, &[StepState::Queued, StepState::Running]) } else { Ok(ids.to_vec()) }
         })?;
-        if let Some(lender) = enclosing {
+        if let Some(lender) = self.enclosing_seat() {
             self.desk()?.announce(|store| Ok(ids.iter().try_for_each(|id| store.lend(lender, *id))?))?;
         }
         Ok((waiter, ids))
@@ -107,10 +113,7 @@ impl Service {
             chosen.sort();
             for id in chosen {
                 for run in store.retry_job(id, &env, crate::now())? {
-                    if let Some(name) = run.work.plan.secrets.iter().find(|name| self.env.get(name).is_none()) {
-                        let message = format!("job {} needs the secret {name}, which was not kept", run.id);
-                        return Err(Error::bad_input(message, format!("export {name}, and retry it again")));
-                    }
+                    self.require_secrets(&run.id, &run.work.plan.secrets)?;
                     queued.extend(run.id.job().map(|id| (id, run.work.plan.queue.clone())));
                 }
                 if let Some((needed, state)) = store.failed_need(id)? {
@@ -184,7 +187,7 @@ impl JobWaiter {
     /// Records how the jobs of dead workers have ended.
     fn settle_orphans(&mut self) -> Result<()> {
         let service = &self.service;
-        let is_orphan = |step: &RunningStep| step.ticket.is_some() && !service.is_alive(&step.worker);
+        let is_orphan = |step: &RunningStep| step.run.job().is_some() && !service.is_alive(&step.worker);
         let has_ended = |step: &RunningStep| {
             step.ticket.as_ref().is_some_and(|it| !orphan(&service.home, it, &None).record.is_running())
         };

@@ -53,11 +53,14 @@ impl Service {
             return Ok(None);
         };
         let (mut running, mut reasons) = (store.running_steps()?, Vec::new());
+        if job.state == StepState::Skipped {
+            return Ok(job.reason.as_ref().map(|reason| format!("it was skipped: {reason}")));
+        }
         if job.state != StepState::Queued {
             let is_orphan = running.iter().any(|step| step.run == run.id && !self.is_alive(&step.worker));
             return Ok(is_orphan.then(|| format!("its worker is gone, and {NO_WORKER}")));
         }
-        running.retain(|step| step.queue.is_some());
+        running.retain(|step| step.ticket.is_some());
         let queue = store.queues()?.into_iter().find(|queue| queue.name == plan.queue);
         if queue.as_ref().is_some_and(|queue| queue.paused) {
             reasons.push(format!("the queue {0} is paused (`covey queue resume {0}`)", plan.queue));
@@ -71,7 +74,8 @@ impl Service {
         reasons.extend(job.due_at.filter(|due| *due > now).map(|due| format!("it is not due until {due}")));
         for step in &running {
             let held = step.locks.iter().filter(|lock| plan.locks.contains(lock));
-            reasons.extend(held.map(|lock| format!("the lock {lock} is held by job {}", step.run)));
+            let holder = if step.queue.is_some() { "job" } else { "pipeline" };
+            reasons.extend(held.map(|lock| format!("the lock {lock} is held by {holder} {}", step.run)));
         }
         if let Some(queue) = queue {
             let in_use = running.iter().filter(|step| step.queue.as_ref() == Some(&queue.name)).count();

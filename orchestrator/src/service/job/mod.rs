@@ -7,13 +7,14 @@ mod options;
 mod submit;
 
 pub use control::JobWaiter;
-use covey_actors::executor::{JOB_HOME, JOB_ID};
+use covey_actors::executor::JOB_ID;
 use covey_pipelines::ids::JobId;
 use covey_pipelines::job::JobRun;
 use covey_queue::Reader;
 pub use inspect::JobListOptions;
 pub use options::JobOptions;
 pub(super) use options::Planner;
+pub use options::variable;
 pub use submit::Submitted;
 pub(super) use submit::with_secrets;
 
@@ -27,7 +28,6 @@ pub(super) fn load(store: &Reader, id: JobId) -> Result<JobRun> {
 impl Service {
     /// The job of this home that the caller is running in, if any.
     fn enclosing_job(&self) -> Option<JobId> {
-        self.env.get(JOB_HOME).filter(|home| *home == self.home.root())?;
-        self.env.text(JOB_ID)?.parse().ok()
+        self.enclosing(JOB_ID)?.parse().ok()
     }
 }

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
+use covey_actors::artifacts::sha256;
 use covey_pipelines::ids::{JobId, Name};
-use covey_pipelines::job::command::{Builtin, JobCommand, conceal};
+use covey_pipelines::job::command::{Builtin, JobCommand, conceal_in_commands};
 use covey_pipelines::job::plan::JobPlan;
 use covey_pipelines::text::one_or_many;
 use covey_pipelines::units::{Span, Timestamp};
@@ -30,6 +31,10 @@ pub struct JobOptions {
     #[arg(long, group = "work")]
     #[serde(skip)]
     pub kind: Option<Builtin>,
+    /// For a schedule that submits a pipeline: the arguments of covey itself.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub covey: Option<Vec<String>>,
     /// The queue, which is made on first use [default: default]
     #[arg(long, value_name = "NAME")]
     pub queue: Option<Name>,
@@ -82,7 +87,7 @@ pub struct JobOptions {
     pub command: Vec<String>,
 }
 
-fn variable(text: &str) -> Result<(String, String), &'static str> {
+pub fn variable(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())).ok_or("write NAME=VALUE")
 }
 
@@ -107,10 +112,6 @@ fn job_ids<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<JobId>, D::
 }
 
 impl JobOptions {
-    pub fn has_work(&self) -> bool {
-        self.shell.is_some() || self.kind.is_some() || !self.command.is_empty()
-    }
-
     /// A batch line's options over the flags. Lists add up.
     pub(super) fn over(self, flags: &JobOptions) -> JobOptions {
         let has_time = self.at.is_some() || self.delay.is_some();
@@ -141,19 +142,14 @@ pub(in crate::service) struct Planner<'a> {
     env: &'a Environment,
     cwd: &'a Path,
     now: Timestamp,
-    /// The submitter's, longest first, so that one secret inside another does not break it up.
+    /// The submitter's.
     secrets: Vec<(String, String)>,
     folders: HashMap<Option<String>, String>,
 }
 
 impl<'a> Planner<'a> {
     pub fn new(env: &'a Environment, cwd: &'a Path) -> Self {
-        let as_text = |(name, value): (&[u8], &[u8])| {
-            Some((str::from_utf8(name).ok()?.to_owned(), str::from_utf8(value).ok()?.to_owned()))
-        };
-        let mut secrets: Vec<_> = env.secrets(&[]).filter_map(as_text).collect();
-        secrets.sort_by_key(|(_, value)| std::cmp::Reverse(value.len()));
-        Self { env, cwd, now: crate::now(), secrets, folders: HashMap::new() }
+        Self { env, cwd, now: crate::now(), secrets: env.secret_texts(&[]), folders: HashMap::new() }
     }
 
     pub fn plan(&mut self, mut options: JobOptions) -> Result<(JobPlan, OwnSecrets)> {
@@ -184,11 +180,11 @@ impl<'a> Planner<'a> {
             (Some(time), None) => Some(self.time(time)?),
             (None, delay) => delay.map(|delay| self.now.plus(delay.0)),
         };
-        let own_secrets = self.separate_secrets(&mut plan, options.env, options.secret)?;
         (plan.queue, plan.priority) = (options.queue.unwrap_or(plan.queue), options.priority.unwrap_or(0));
         (plan.backoff, plan.timeout, plan.key, plan.label) =
             (options.backoff, options.timeout, options.key, options.label);
         (plan.needs, plan.locks) = (sorted(options.needs), sorted(options.lock));
+        let own_secrets = self.separate_secrets(&mut plan, options.env, options.secret)?;
         Ok((plan, own_secrets))
     }
 
@@ -257,13 +253,14 @@ impl<'a> Planner<'a> {
             };
             own.insert(name.clone(), value.ok_or_else(unset)?);
         }
-        let inherited = self.secrets.iter().map(|(name, value)| (name, value));
-        let inherited = inherited.filter(|(name, _)| !own.contains_key(*name) && !plan.env.contains_key(*name));
         let mut names: Vec<String> = own.keys().cloned().collect();
-        for (name, value) in own.iter().filter(|(_, value)| !value.is_empty()).chain(inherited) {
-            for text in plan.command.texts_mut() {
-                names.extend(conceal(text, name, value).then(|| name.clone()));
-            }
+        let inherited = self.secrets.iter().filter(|(name, _)| !own.contains_key(name) && !plan.env.contains_key(name));
+        let all: Vec<(String, String)> = own.clone().into_iter().chain(inherited.cloned()).collect();
+        names.extend(conceal_in_commands(plan.command.texts_mut(), &all, &names));
+        for (_, value) in all.iter().filter(|(_, value)| !value.is_empty()) {
+            plan.label = plan.label.take().map(|label| label.replace(value, "***"));
+            // A key must still tell its job from others.
+            plan.key = plan.key.take().map(|key| if key.contains(value) { sha256(key.as_bytes()) } else { key });
         }
         plan.secrets = sorted(names);
         Ok(own)
@@ -276,6 +273,7 @@ fn is_passable(text: &str) -> bool {
 
 fn command_of(options: &mut JobOptions) -> Result<JobCommand> {
     let mut command = match (options.shell.take(), std::mem::take(&mut options.command), options.kind) {
+        _ if options.covey.is_some() => JobCommand::Covey(options.covey.take().unwrap_or_default()),
         (Some(line), words, None) if words.is_empty() && !line.trim().is_empty() => JobCommand::Shell(line),
         (None, words, None) if words.first().is_some_and(|program| !program.is_empty()) => JobCommand::Argv(words),
         (None, _, Some(kind)) => JobCommand::Builtin(kind),

@@ -45,7 +45,11 @@ impl Watch {
         let stages =
             plan.setup.iter().map(|setup| (Stage::Setup, setup)).chain((1..).map(Stage::Check).zip(&plan.validate));
         let source = |(stage, command): (Stage, &String)| {
-            LogSource::plain(child, format!("{prefix}{stage}: {}", headline(command, 60)), files.log(step, stage))
+            LogSource::plain(
+                child,
+                format!("{prefix}{stage}: {}", headline(&covey_pipelines::job::command::shown(command), 60)),
+                files.log(step, stage),
+            )
         };
         stages.map(source).collect()
     }

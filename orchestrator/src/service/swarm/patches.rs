@@ -42,14 +42,14 @@ fn range(run: &SwarmRun, child: Option<ChildId>) -> Result<(CommitId, CommitId)>
 
 impl Service {
     pub fn diff(&self, run: Option<&str>, child: Option<ChildId>) -> Result<Diff> {
-        let run = self.load(run)?;
+        let run: SwarmRun = self.load(run)?;
         let (from, to) = range(&run, child)?;
         Ok(Diff { project: self.project_of(&run)?, from, to })
     }
 
     /// Merges the work into the files of the caller's checkout: all of it, or on a conflict none.
     pub fn apply(&self, run: Option<&str>, child: Option<ChildId>) -> Result<ApplyReport> {
-        let (run, location) = (self.load(run)?, self.location()?);
+        let (run, location): (SwarmRun, _) = (self.load(run)?, self.location()?);
         if location.repository != run.work.plan.repository {
             let message = format!("run {} belongs to another repository", run.id);
             return Err(Error::bad_input(message, format!("apply it from {}", run.work.plan.checkout.display())));

@@ -1,6 +1,6 @@
 //! From options to a plan. Whatever can be refused is refused here, before anything starts.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use covey_git::Project;
 use covey_pipelines::ids::CommitId;
@@ -11,6 +11,7 @@ use covey_pipelines::text::{count, list};
 use crate::service::Service;
 use crate::settings::Settings;
 use crate::{Error, Result};
+use covey_pipelines::job::command::conceal_in_commands;
 use covey_pipelines::swarm::options::*;
 
 const MOST_RUNS: u32 = 1000;
@@ -23,7 +24,7 @@ pub(super) struct Planned {
     pub project: Project,
 }
 
-pub(super) fn head_of(project: &Project) -> Result<CommitId> {
+pub(in crate::service) fn head_of(project: &Project) -> Result<CommitId> {
     let head = project.resolve("HEAD")?;
     head.ok_or_else(|| {
         Error::bad_input("the repository has no commit yet", "commit its files: `git add -A && git commit`")
@@ -39,7 +40,7 @@ impl Service {
         let parallel = within("parallel", options.parallel.unwrap_or(runs), MOST_RUNS)?;
         let max_waves = within("max-waves", max_waves(options), MOST_WAVES)?;
         let patience = within("patience", options.patience.unwrap_or(1), MOST_WAVES)?;
-        let validate = options.validate.clone().unwrap_or_default();
+        let (mut validate, mut setup) = (options.validate.clone().unwrap_or_default(), options.setup.clone());
         if validate.iter().chain(&options.setup).any(|command| command.trim().is_empty()) {
             return Err(Error::bad_input(
                 "a --validate or --setup command is empty",
@@ -53,16 +54,7 @@ impl Service {
         let (carry, cache) =
             (globs("carry", &options.carry, &location.checkout)?, globs("cache", &options.cache, &location.checkout)?);
         let mut runners = self.choose_runners(options, &settings.profiles())?;
-        if location.checkout.to_str().and(location.repository.to_str()).and(self.home.root().to_str()).is_none() {
-            return Err(Error::bad_input(
-                "the path of the project or of covey's home is not UTF-8",
-                "rename the folder",
-            ));
-        }
-
-        refuse_exposed_home(self.home.root(), &location.checkout)?;
-
-        let project = self.open_project(location)?;
+        let project = self.project_for_sandboxes()?;
         let (checkout, own) = (&project.location.checkout, self.home.root());
         let (origin, uncommitted) = std::thread::scope(|scope| {
             let origin = scope.spawn(|| match &options.base {
@@ -80,7 +72,14 @@ impl Service {
         let (origin, uncommitted) = (origin?, uncommitted?);
         // A flag is relative to where it was typed, and a setting to the project.
         let spec = options.spec.as_deref().unwrap_or(Path::new(DEFAULT_SPEC));
-        let (spec_path, spec) = read_spec(if flags.spec.is_some() { &self.cwd } else { checkout }, spec, checkout)?;
+        let from = if flags.spec.is_some() { &self.cwd } else { checkout };
+        let within = from.join(spec).strip_prefix(checkout).map(|within| within.components().collect::<PathBuf>()).ok();
+        let committed =
+            flags.spec_commit.as_ref().zip(within.as_ref()).map(|(commit, path)| project.read_file(commit, path));
+        let (spec_path, spec) = match within.zip(committed.transpose()?.flatten()) {
+            Some((path, contents)) => (path.display().to_string(), contents),
+            None => read_spec(from, spec, checkout)?,
+        };
         if matches!(runners[0], Runner::Profile { .. })
             && !std::str::from_utf8(&spec).is_ok_and(|text| !text.contains('\0'))
         {
@@ -151,6 +150,12 @@ impl Service {
         if let Runner::Command { argv } = &mut runners[0] {
             argv[0] = self.locate_program(&argv[0], &project, &base)?;
         }
+        let argv = runners.iter_mut().flat_map(|runner| match runner {
+            Runner::Command { argv } => &mut argv[..],
+            Runner::Profile { .. } => &mut [],
+        });
+        let secrets =
+            conceal_in_commands(argv.chain(&mut validate).chain(&mut setup), &self.env.secret_texts(&[]), &[]);
         let plan = SwarmPlan {
             checkout: checkout.clone(),
             repository: project.location.repository.clone(),
@@ -164,7 +169,8 @@ impl Service {
             preflight: !options.no_preflight,
             runners,
             validate,
-            setup: options.setup.clone(),
+            setup,
+            secrets,
             carried,
             carry,
             python_paths,
@@ -178,17 +184,6 @@ impl Service {
         };
         Ok(Planned { plan, spec, project })
     }
-}
-
-/// Sandboxes are in the home, and tools look for code in the folders above them.
-fn refuse_exposed_home(home: &Path, checkout: &Path) -> Result<()> {
-    let mut above = home.ancestors().take_while(|folder| folder.starts_with(checkout));
-    let why = match above.find(|folder| folder.join("node_modules").is_dir()) {
-        _ if home == checkout => "is the project's own folder",
-        Some(_) => "is inside the project, where checks would load your node_modules",
-        None => return Ok(()),
-    };
-    Err(Error::bad_input(format!("covey's home {why}"), "give --home or COVEY_HOME a folder outside the project"))
 }
 
 fn max_waves(options: &SwarmOptions) -> u32 {

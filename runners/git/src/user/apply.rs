@@ -34,7 +34,7 @@ impl Project {
         }
         let working = self.working_tree(&store, head, &uncommitted)?;
         // As a child of `base`, so that the merge takes only the run's change, whatever `HEAD` is now.
-        let ours = store.commit(working, base, "Working files\n")?;
+        let ours = store.commit(working, Some(base), "Working files\n")?;
         let changes = match self.merge(&store, checkout, &ours, tip)? {
             Merged::Conflicts(files) => return Ok(Applied::Conflicts(files)),
             Merged::Clean(tree) => store.diff(Some(working), tree)?,

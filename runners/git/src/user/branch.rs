@@ -10,14 +10,14 @@ use crate::{Error, Project, Result};
 
 impl Project {
     /// A call on the repository itself, whose writes survive a power cut.
-    fn in_repository(&self, line: &str) -> Call {
+    pub(super) fn in_repository(&self, line: &str) -> Call {
         let repository = &self.location.repository;
         self.git.call(repository, &format!("-c core.fsync=all {line}")).env("GIT_DIR", repository)
     }
 
     /// Keeps the user's `gc` away from the objects that a run's commits build on.
     pub fn pin(&self, run: &RunId, origin: &CommitId, base: &CommitId) -> Result<()> {
-        self.with_objects(base, origin, self.in_repository("update-ref").arg(pin_name(run)).arg(base.as_str()))
+        self.with_objects(base, Some(origin), self.in_repository("update-ref").arg(pin_name(run)).arg(base.as_str()))
     }
 
     pub(crate) fn unpin(&self, run: &RunId) -> Result<()> {
@@ -46,23 +46,24 @@ impl Project {
             Some(_) => return Err(Error::BranchMoved { branch }),
         };
         let update = self.in_repository("update-ref -m").arg("covey: land a wave").arg(&name).arg(task.to.as_str());
-        self.with_objects(&task.to, current.unwrap_or(origin), update.arg(current.map_or("", CommitId::as_str)))
+        self.with_objects(&task.to, current.or(Some(origin)), update.arg(current.map_or("", CommitId::as_str)))
             .map_err(|error| Error::BranchUnwritable { branch, why: error.to_string() })
     }
 
     /// Copies `have..tip` into the user's repository, then makes the `update` that names it.
-    fn with_objects(&self, tip: &CommitId, have: &CommitId, update: Call) -> Result<()> {
-        let keep = (tip != have).then(|| self.send_objects(tip, have)).transpose()?;
+    pub(super) fn with_objects(&self, tip: &CommitId, have: Option<&CommitId>, update: Call) -> Result<()> {
+        let keep = (Some(tip) != have).then(|| self.send_objects(tip, have)).transpose()?;
         let updated = update.run();
         keep.iter().try_for_each(|keep| files::remove(keep))?;
         updated.map(drop)
     }
 
     /// Returns the `.keep` file that shields the new pack from `gc` until a ref names it.
-    fn send_objects(&self, tip: &CommitId, have: &CommitId) -> Result<std::path::PathBuf> {
+    fn send_objects(&self, tip: &CommitId, have: Option<&CommitId>) -> Result<std::path::PathBuf> {
         let pack =
             self.tool(&self.store()?, &self.dir, "pack-objects --revs --stdout --quiet --no-use-bitmap-index")?;
-        let mut pack = pack.input(format!("{tip}\n^{have}\n").into()).spawn()?;
+        let mut pack =
+            pack.input(have.map_or(format!("{tip}\n"), |have| format!("{tip}\n^{have}\n")).into()).spawn()?;
         pack.send_input()?;
         let stream = pack.child.stdout.take().expect("piped");
         let indexed = self.in_repository("index-pack --stdin --keep=covey").stdin(stream).run();

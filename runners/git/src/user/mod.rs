@@ -4,6 +4,7 @@
 mod apply;
 mod branch;
 mod create;
+mod history;
 mod snapshot;
 
 pub use apply::Applied;

@@ -23,6 +23,8 @@ pub struct Uncommitted {
     pub left_out: Vec<String>,
     /// Files that a merge in progress has left unresolved.
     pub conflicted: Vec<String>,
+    /// Whether there is more than untracked files.
+    pub has_edits: bool,
 }
 
 impl Uncommitted {
@@ -62,6 +64,7 @@ impl Project {
                     if columns[2].starts_with(b"S") && columns[2].contains(&b'M') {
                         found.left_out.push(path.to_string());
                     }
+                    found.has_edits = true;
                     found.conflicted.extend((line[0] == b'u').then(|| path.to_string()));
                     let on_disk = line[0] == b'u' || !columns[1].contains(&b'D');
                     found.changes.insert(path, on_disk);
@@ -98,7 +101,7 @@ impl Project {
             return Ok(None);
         }
         let message = "Uncommitted changes at the start of a covey run\n\nCovey-Snapshot: true\n";
-        let commit = store.commit(tree, head, message)?;
+        let commit = store.commit(tree, Some(head), message)?;
         let files = self.changed_files(head, &commit)?;
         Ok(Some((commit, files)))
     }

@@ -10,7 +10,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio_util::sync::CancellationToken;
 
-use super::{Launch, Reply, SUBCOMMAND, frame};
+use super::{Launch, Reply, SUBCOMMAND, Usage, frame};
 use crate::beacon::{self, Beacon};
 use crate::{files, platform};
 
@@ -42,6 +42,11 @@ pub struct Keeper {
 impl Keeper {
     /// Runs the command unless its record says that it has been started, and returns how it ended.
     pub async fn run(&mut self, launch: &Launch, cancel: &CancellationToken) -> io::Result<Ended> {
+        Ok(self.measure(launch, cancel).await?.0)
+    }
+
+    /// The same, with what it used if this keeper ran it.
+    pub async fn measure(&mut self, launch: &Launch, cancel: &CancellationToken) -> io::Result<(Ended, Option<Usage>)> {
         for _ in 0..20 {
             let idle = self.connection.take().or_else(|| self.pool.idle.lock().ok()?.pop());
             let mut connection = idle.map_or_else(|| Connection::start(&self.pool.beacons), Ok)?;
@@ -49,13 +54,13 @@ impl Keeper {
             if let Ok(reply) = connection.request(launch, cancel).await {
                 self.connection = Some(connection);
                 match reply {
-                    Reply::Ended(ended) => return Ok(ended),
+                    Reply::Ended(ended, usage) => return Ok((ended, Some(usage))),
                     Reply::Refused(why) => return Err(io::Error::other(why)),
                     Reply::Taken => {}
                 }
             }
             if let Some(ended) = launch.record.adopt(cancel).await? {
-                return Ok(ended);
+                return Ok((ended, None));
             }
         }
         Err(io::Error::other("every keeper died before it could start the command"))

@@ -51,9 +51,18 @@ pub struct Launch {
     pub sync_start: bool,
 }
 
+/// What a command used, with all that it started.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Usage {
+    pub wall: Duration,
+    pub cpu: Duration,
+    /// Of the largest process that its keeper has ever run.
+    pub peak_bytes: u64,
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 enum Reply {
-    Ended(Ended),
+    Ended(Ended, Usage),
     /// Some keeper has started it already.
     Taken,
     /// Nothing was started.

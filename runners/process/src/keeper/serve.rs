@@ -8,19 +8,23 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use covey_pipelines::step::Exit;
+use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::stat::{Mode, umask};
+use nix::sys::time::TimeValLike;
 use nix::unistd::Pid;
-use signal_hook::consts::{SIGCHLD, SIGTERM};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
 use super::ports::PortBlock;
 use super::watch::{Alarms, Output, watch};
-use super::{Launch, MARK, Reply, frame};
+use super::{Launch, MARK, Reply, Usage, frame};
 use crate::beacon::Beacon;
 use crate::files::{self, AtPath};
 use crate::log::LogWriter;
-use crate::platform;
 use crate::secrets::Masker;
+use crate::{UMASK, platform};
 
 /// Runs as a keeper until stdin closes.
 pub fn serve(beacon: &Path) -> io::Result<()> {
@@ -36,6 +40,7 @@ struct Server {
     alarms: Alarms,
     idle: Arc<AtomicBool>,
     ports: Option<PortBlock>,
+    umask: Mode,
 }
 
 impl Server {
@@ -47,8 +52,14 @@ impl Server {
         signal_hook::flag::register(SIGTERM, terminated.clone())?;
         signal_hook::low_level::pipe::register(SIGTERM, sender.try_clone()?)?;
         signal_hook::low_level::pipe::register(SIGCHLD, sender)?;
+        // A signal that is handled here is at its default in a child, even if the worker ignored it.
+        for signal in [SIGHUP, SIGINT, SIGQUIT] {
+            signal_hook::flag::register(signal, Arc::default())?;
+        }
+        let own_umask = umask(Mode::from_bits_truncate(0o077));
+        umask(own_umask);
         let alarms = Alarms { signals, terminated, beacon: Beacon::open(beacon)? };
-        Ok(Self { name: beacon.to_owned(), alarms, idle, ports: None })
+        Ok(Self { name: beacon.to_owned(), alarms, idle, ports: None, umask: own_umask })
     }
 
     fn serve(&mut self) -> io::Result<()> {
@@ -77,29 +88,42 @@ impl Server {
         }
         let spawn = |mut command: Command| {
             command.args(&launch.args).current_dir(&launch.cwd).process_group(0);
-            command.env_clear().envs(launch.env.iter()).env(MARK, &self.name);
+            command.env_clear().envs(launch.env.iter()).env_remove(UMASK).env(MARK, &self.name);
             command.envs(port.map(|port| ("COVEY_PORT", port.to_string())));
             streams.attach(&mut command)?.spawn()
         };
+        let mask =
+            launch.env.text(UMASK).and_then(|mask| Mode::from_bits(nix::libc::mode_t::from_str_radix(mask, 8).ok()?));
+        umask(mask.unwrap_or(self.umask));
+        let (before, began) = (children_so_far()?, Instant::now());
         let spawned = spawn(Command::new(&launch.program)).or_else(|error| {
             // As `execvp` does: a script without `#!` is the shell's.
             let mut shell = Command::new("/bin/sh");
             shell.arg(&launch.program);
             if error.raw_os_error() == Some(nix::libc::ENOEXEC) { spawn(shell) } else { Err(error) }
         });
+        umask(self.umask);
         drop(streams);
         let exit = match spawned {
             Ok(child) => watch(Pid::from_raw(child.id() as i32), launch, &mut outputs, &self.alarms),
             Err(error) => explain_failed_start(launch, &error, outputs.last_mut().expect("stdout has a log")),
         };
+        let (wall, after) = (began.elapsed(), children_so_far().unwrap_or(before));
         outputs.into_iter().for_each(Output::finish);
-        Ok(Reply::Ended(record.finish(exit)))
+        Ok(Reply::Ended(record.finish(exit), Usage { wall, cpu: after.0 - before.0, peak_bytes: after.1 }))
     }
 
     fn first_port(&mut self) -> io::Result<u16> {
         let block = self.ports.take().map_or_else(PortBlock::claim, Ok)?;
         Ok(self.ports.insert(block).first)
     }
+}
+
+/// The CPU time and the peak memory of every process that this one has waited for.
+fn children_so_far() -> io::Result<(Duration, u64)> {
+    let used = getrusage(UsageWho::RUSAGE_CHILDREN)?;
+    let cpu = Duration::from_micros((used.user_time() + used.system_time()).num_microseconds() as u64);
+    Ok((cpu, used.max_rss() as u64 * platform::RSS_UNIT))
 }
 
 /// The command's ends of its standard streams.

@@ -18,7 +18,7 @@ use rustix::process::{WaitOptions, wait};
 use super::{GRACE, Launch};
 use crate::beacon::Beacon;
 use crate::log::LogWriter;
-use crate::platform::signal_tree;
+use crate::platform::{has_only_daemons_left, signal_tree};
 use crate::secrets::Masker;
 
 /// How soon to kill again, for processes that were forked during the last round.
@@ -84,6 +84,11 @@ pub(super) fn watch(child: Pid, launch: &Launch, outputs: &mut [Output], alarms:
         let overdue = deadline.is_some_and(|deadline| Instant::now() >= deadline);
         match ending.or(exited) {
             Some(exit) if !any_left => break exit,
+            Some(exit) if has_only_daemons_left() => {
+                // Once this keeper has exited they are nobody's descendants, and the next step starts afresh.
+                alarms.terminated.store(true, Ordering::SeqCst);
+                break exit;
+            }
             _ if ending.is_some() && overdue => {
                 signal_tree(child, Signal::SIGKILL);
                 deadline = Some(Instant::now() + KILL_AGAIN);

@@ -1,0 +1,120 @@
+//! Turns a pipeline's claimed step into a command.
+//!
+//! A script that needs nothing else runs as it is. Any other step is an order to a covey of its own, so
+//! every step is one process under a keeper, and outlives its worker like a job.
+
+use std::collections::BTreeMap;
+use std::path::{Component, PathBuf};
+use std::sync::Arc;
+
+use covey_actors::executor::{Execution, SEAT, revealed};
+use covey_actors::harvest::Harvest;
+use covey_actors::home::Home;
+use covey_pipelines::ids::StepId;
+use covey_pipelines::job::command::JobCommand;
+use covey_pipelines::pipeline::graph::{Action, NodeId};
+use covey_pipelines::pipeline::plan::Order;
+use covey_pipelines::pipeline::{Pipeline, PipelineRun};
+use covey_pipelines::step::Task;
+use covey_process::Environment;
+use covey_process::keeper::Record;
+use covey_queue::Seat;
+
+use super::Shared;
+use super::owned::{Context, Hosting};
+use crate::Result;
+use crate::settings::Settings;
+
+pub(crate) struct PipelineContext {
+    env: Arc<Environment>,
+    log_cap: u64,
+}
+
+impl Hosting for Pipeline {
+    fn context(_: &Home, _: &PipelineRun, env: Environment, settings: &Settings) -> Result<Context> {
+        Ok(Context::Pipeline(Arc::new(PipelineContext { env: Arc::new(env), log_cap: settings.log_cap() })))
+    }
+}
+
+fn node_of(run: &PipelineRun, step: StepId) -> NodeId {
+    match run.step(step).map(|step| &step.task) {
+        Some(Task::Node(task)) => task.node,
+        _ => unreachable!("a pipeline queues only its nodes"),
+    }
+}
+
+/// For the attempt that is running.
+pub(super) fn harvest(home: &Home, run: &PipelineRun, context: &PipelineContext, step: StepId) -> Harvest {
+    let node = node_of(run, step);
+    let files = home.run(&run.id).step(node, run.work.state_of(node).attempts);
+    Harvest { files, env: context.env.clone(), secrets: run.work.plan.graph.secrets.clone() }
+}
+
+pub(super) fn execution(
+    shared: &Shared,
+    run: &PipelineRun,
+    context: &PipelineContext,
+    step: StepId,
+    seat: Seat,
+    record: Record,
+) -> Execution {
+    let (id, plan, harvest) = (node_of(run, step), &run.work.plan, harvest(&shared.home, run, context, step));
+    let (node, view) = (run.work.node(id), run.work.view(id));
+    let mut variables: BTreeMap<_, _> =
+        node.env.iter().map(|(name, value)| (name.clone(), value.evaluate(&view))).collect();
+    let declared = variables.keys().cloned().collect();
+    variables.extend([
+        ("COVEY_PIPELINE_RUN_ID".into(), run.id.to_string()),
+        ("COVEY_STEP_NAME".into(), node.name.clone()),
+        ("COVEY_OUTPUT".into(), harvest.files.output().display().to_string()),
+        (SEAT.into(), seat.0.to_string()),
+    ]);
+    let cwd =
+        PathBuf::from(node.cwd.as_ref().map(|cwd| revealed(&cwd.evaluate(&view), &context.env)).unwrap_or_default());
+    let env = match cwd.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
+        true => Ok(context.env.clone()),
+        false => Err("its `cwd` leaves the pipeline's folder".into()),
+    };
+    let is_plain =
+        plan.snapshot.is_none() && node.commit.is_none() && node.inputs.is_empty() && node.artifacts.is_empty();
+    let (command, cwd, input) = match &node.action {
+        Action::Run(script) if is_plain => (JobCommand::script(script), plan.folder.iter().chain(&cwd).collect(), None),
+        action => {
+            let mut action = action.clone();
+            if let Action::Bench { plan, baseline } = &mut action {
+                plan.baseline = baseline.take().map(|baseline| baseline.evaluate(&view));
+            }
+            let order = Order {
+                run: run.id.clone(),
+                node: id,
+                attempt: run.work.state_of(id).attempts,
+                action,
+                folder: plan.folder.clone(),
+                cwd,
+                snapshot: plan.snapshot.clone(),
+                commit: node.commit.as_ref().map(|commit| commit.evaluate(&view)),
+                declared,
+                secrets: plan.graph.secrets.clone(),
+                inputs: node.inputs.clone(),
+                artifacts: node.artifacts.clone(),
+                given: run.work.artifacts_before(id),
+            };
+            let input = (harvest.files.order(), serde_json::to_vec(&order).expect("its paths are UTF-8"));
+            (JobCommand::Covey(vec!["pipeline".into(), "perform".into()]), plan.folder.clone(), Some(input))
+        }
+    };
+    Execution {
+        command,
+        cwd,
+        env,
+        variables,
+        secrets: plan.graph.secrets.clone(),
+        input,
+        log: harvest.files.log(),
+        log_cap: context.log_cap,
+        timeout: node.timeout,
+        record,
+        sync_start: shared.boot.is_none(),
+        harvest: Some(harvest),
+    }
+}

@@ -1,0 +1,90 @@
+//! The part of a turn that fills this worker's slots, with jobs and with the steps of its pipelines.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use covey_pipelines::pipeline::Pipeline;
+use covey_queue::{Appetite, Claim, Claimed, RunningStep, Ticket};
+
+use super::job_duty::{JobBooks, record};
+use super::owned::{Context, Owned};
+use super::roster::{ClaimKey, Work};
+use super::turn::{NewClaim, Scene, Turn};
+use super::{Mode, lock, pipeline_duty};
+use crate::Result;
+
+/// Nothing rings when a step ends whose worker is gone for good, so its lock is looked at this often.
+const LOOK_AGAIN: Duration = Duration::from_millis(200);
+
+pub(super) fn fill(
+    scene: &Scene,
+    jobs: &mut JobBooks,
+    pipelines: &mut Owned<Pipeline>,
+    lookahead: u32,
+    turn: &mut Turn,
+) -> Result<()> {
+    let (shared, mut running) = (scene.shared, scene.store.running_steps()?);
+    // A draining worker still runs what its jobs are waiting for, or they would never end.
+    let (slots, ahead) = match scene.mode {
+        Mode::Working => (shared.duty.slots, lookahead),
+        Mode::Draining if running.iter().any(|step| scene.is_mine(step)) => (0, 0),
+        _ => return Ok(()),
+    };
+    let taken: HashSet<String> = running.iter().filter_map(|step| Some(step.ticket.as_ref()?.record.clone())).collect();
+    let is_measured = |run: &covey_pipelines::ids::RunId| {
+        running.iter().any(|step| step.run == *run && turn.measurers.iter().any(|it| it.seat == Some(step.seat)))
+    };
+    let (held_back, going): (Vec<_>, Vec<_>) = pipelines.0.values_mut().partition(|run| is_measured(&run.id));
+    turn.wants_news |= !held_back.is_empty();
+
+    // An interrupted pipeline may never be resumed, so its steps hold their locks only while they run.
+    let is_abandoned =
+        |step: &RunningStep| step.run.job().is_none() && !scene.is_mine(step) && !turn.peers.contains(&step.worker);
+    let holds_a_lock = |step: &RunningStep| {
+        !step.locks.is_empty() && step.ticket.as_ref().is_some_and(|it| record(&shared.home, it).is_running())
+    };
+    running.retain(|step| !is_abandoned(step) || holds_a_lock(step));
+    turn.wake_by(running.iter().any(is_abandoned).then(|| scene.now.plus(LOOK_AGAIN)));
+
+    let mut records = (0..).map(|number| format!("{}-{number}", shared.worker)).filter(|name| !taken.contains(name));
+    let ticket = || Ticket {
+        record: records.next().expect("endless"),
+        serial: shared.last_serial.fetch_add(1, Ordering::Relaxed) + 1,
+        boot: shared.boot.clone(),
+    };
+    let queues = scene.takes_jobs().then_some(&shared.duty.queues[..]);
+    let claims = scene.store.claim(
+        scene.now,
+        Appetite { worker: &shared.worker, queues, pipelines: going, slots, ahead },
+        &running,
+        ticket,
+    )?;
+    turn.wake_by(claims.wake_at);
+    turn.wants_news |= claims.has_room;
+    turn.slots_lent = claims.slots_lent;
+    if claims.steps.is_empty() {
+        jobs.forget_environment();
+    }
+    for Claim { of, step, seat, ticket, borrowed } in claims.steps {
+        let record = record(&shared.home, &ticket);
+        let (run, tries, execution) = match of {
+            Claimed::Job(job, env) => {
+                (job.id.clone(), job.step(step).map(|it| it.tries), jobs.execution(shared, *job, env, seat, record))
+            }
+            Claimed::Pipeline(id) => {
+                let (run, context) = (&pipelines.0[&id], lock(&shared.contexts)[&id].clone());
+                let Context::Pipeline(context) = context else { unreachable!("it is a pipeline") };
+                (
+                    id,
+                    run.step(step).map(|it| it.tries),
+                    pipeline_duty::execution(shared, run, &context, step, seat, record),
+                )
+            }
+        };
+        let key = ClaimKey { run, step, tries: tries.expect("it was just claimed") };
+        turn.new_claims.push(NewClaim { key, work: Work::Command(Arc::new(execution)), is_urgent: borrowed });
+    }
+    Ok(())
+}

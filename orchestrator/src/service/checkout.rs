@@ -1,0 +1,68 @@
+//! The caller's repository, and their working tree as a commit.
+
+use std::path::Path;
+
+use covey_git::{Location, Project};
+use covey_pipelines::pipeline::plan::Snapshot;
+use covey_process::files;
+
+use super::Service;
+use super::swarm::head_of;
+use crate::{Error, Result};
+
+impl Service {
+    pub(super) fn location(&self) -> Result<Location> {
+        Location::discover(&self.cwd).ok_or_else(|| {
+            let message = format!("{} is not in a git repository", self.cwd.display());
+            Error::bad_input(message, "change to your project's folder, or run `git init` and commit its files")
+        })
+    }
+
+    pub(super) fn open_project(&self, location: Location) -> Result<Project> {
+        Ok(Project::open(location, &self.home.projects(), &self.env)?)
+    }
+
+    /// The caller's project, for work in sandboxes. Those are in the home, and tools look for code in the
+    /// folders above them.
+    pub(super) fn project_for_sandboxes(&self) -> Result<Project> {
+        let (location, home) = (self.location()?, self.home.root());
+        if location.checkout.to_str().and(location.repository.to_str()).and(home.to_str()).is_none() {
+            return Err(Error::bad_input(
+                "the path of the project or of covey's home is not UTF-8",
+                "rename the folder",
+            ));
+        }
+        let mut above = home.ancestors().take_while(|folder| folder.starts_with(&location.checkout));
+        let why = match above.find(|folder| folder.join("node_modules").is_dir()) {
+            _ if home == location.checkout => "is the project's own folder",
+            Some(_) => "is inside the project, where checks would load your node_modules",
+            None => return self.open_project(location),
+        };
+        Err(Error::bad_input(format!("covey's home {why}"), "give --home or COVEY_HOME a folder outside the project"))
+    }
+
+    /// Keeps a home that exists inside the checkout out of `git status`.
+    pub(super) fn hide_home_from(&self, checkout: &Path) -> Result<()> {
+        let ignore_all = self.home.root().join(".gitignore");
+        if self.home.root().starts_with(checkout) && !ignore_all.exists() {
+            files::write(&ignore_all, "*\n")?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn snapshot(&self, project: &Project) -> Result<Snapshot> {
+        let (origin, own) = (head_of(project)?, self.home.root());
+        let uncommitted = project.uncommitted(own)?;
+        let mut carried = [uncommitted.secrets.clone(), project.worktree_includes(own)?].concat();
+        carried.sort();
+        self.home.create()?;
+        self.hide_home_from(&project.location.checkout)?;
+        let commit = project.snapshot(&origin, &uncommitted)?.map(|(commit, _)| commit);
+        Ok(Snapshot {
+            has_edits: uncommitted.has_edits && commit.is_some(),
+            commit: commit.unwrap_or(origin.clone()),
+            origin,
+            carried,
+        })
+    }
+}

@@ -1,0 +1,129 @@
+//! Benchmark gates: two commits, built and measured side by side.
+
+mod baseline;
+mod options;
+mod quiet;
+mod sampling;
+
+use std::sync::Arc;
+
+use covey_actors::artifacts::sha256;
+use covey_git::{Location, Project};
+use covey_measure::history::{Series, series};
+use covey_pipelines::gate::GatePlan;
+use covey_pipelines::gate::report::{GateReport, GateVerdict};
+use covey_pipelines::pipeline::plan::Snapshot;
+pub use options::CompareOptions;
+
+use super::Service;
+use super::paging::{Page, PageOptions};
+use crate::{Error, Notify, Result, StopSignal};
+
+/// covey commits to this ref, so it must be none that holds the user's work.
+fn require_history_ref(name: &str) -> Result<()> {
+    let is_own = name
+        .strip_prefix("refs/")
+        .is_some_and(|rest| !["heads/", "tags/", "remotes/"].iter().any(|it| rest.starts_with(it)));
+    let is_valid = name.split('/').all(|part| {
+        !part.is_empty() && !part.starts_with('.') && part.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
+    });
+    match is_own && is_valid && name.split('/').count() > 2 {
+        true => Ok(()),
+        false => Err(Error::bad_input(
+            format!("`{name}` cannot hold the history"),
+            "give a ref that is no branch or tag, such as refs/covey/history",
+        )),
+    }
+}
+
+impl Service {
+    /// `Err` within is the signal that stopped it.
+    pub fn compare(&self, plan: &GatePlan, notify: Notify) -> Result<Result<GateReport, StopSignal>> {
+        self.compare_in(self.project_for_sandboxes()?, plan, None, notify)
+    }
+
+    /// `given` takes the place of the working tree.
+    pub(super) fn compare_in(
+        &self,
+        project: Project,
+        plan: &GatePlan,
+        given: Option<Snapshot>,
+        notify: Notify,
+    ) -> Result<Result<GateReport, StopSignal>> {
+        plan.history_ref.as_deref().map(require_history_ref).transpose()?;
+        let mut snapshot = given.map_or_else(|| self.snapshot(&project), Ok)?;
+        if let Some(revision) = &plan.candidate {
+            let commit = baseline::resolve(&project, "candidate", revision)?;
+            snapshot = Snapshot { origin: commit.clone(), commit, has_edits: false, ..snapshot };
+        }
+        let baseline = baseline::choose(&project, plan.baseline.as_deref(), &snapshot, &self.env)?;
+        let candidate = if snapshot.has_edits { &snapshot.commit } else { &snapshot.origin };
+        let mut report = GateReport {
+            name: plan.name.clone(),
+            verdict: GateVerdict::Failed,
+            reason: None,
+            baseline,
+            candidate: candidate.clone(),
+            at: crate::now(),
+            metrics: Vec::new(),
+        };
+        let project = Arc::new(project);
+        if let Err(signal) = sampling::measure(self, &project, plan, &snapshot, &mut report, &notify)? {
+            return Ok(Err(signal));
+        }
+        if snapshot.has_edits {
+            notify("the candidate has uncommitted changes, so this comparison is not added to the history");
+        } else if !report.metrics.is_empty() {
+            self.record(&project, plan, &report)?;
+        }
+        Ok(Ok(report))
+    }
+
+    fn record(&self, project: &Project, plan: &GatePlan, report: &GateReport) -> Result<()> {
+        self.desk()?.write(|store| Ok(store.add_comparison(&project.location.project(), report)?))?;
+        if let Some(name) = &plan.history_ref {
+            // A file for each, so that the histories of two machines merge without conflict.
+            let contents = serde_json::to_vec(report).map_err(std::io::Error::from)?;
+            let (hash, message) =
+                (sha256(&contents), format!("Compare {} with {}\n", report.candidate.short(), report.baseline.short()));
+            project.add_to_ref(name, &format!("{}/{}.json", &hash[..2], &hash[2..32]), &contents, &message)?;
+        }
+        Ok(())
+    }
+
+    /// This project's comparisons in this home and in `history_ref`, as one series for each metric.
+    pub fn history(
+        &self,
+        name: Option<&str>,
+        history_ref: Option<&str>,
+        options: &PageOptions,
+    ) -> Result<Page<Series>> {
+        let mut reports = self.reader()?.read(|store| store.comparisons(&Location::project_around(&self.cwd), name))?;
+        if let Some(history_ref) = history_ref {
+            require_history_ref(history_ref)?;
+            let absent = || {
+                Error::not_found(
+                    format!("this clone has no {history_ref}"),
+                    format!("fetch it: `git fetch origin +{history_ref}:{history_ref}`"),
+                )
+            };
+            for file in self.open_project(self.location()?)?.files_in_ref(history_ref)?.ok_or_else(absent)? {
+                let foreign = |error| {
+                    Error::bad_input(
+                        format!("{history_ref} holds a file that is no comparison: {error}"),
+                        "give a ref that only covey writes",
+                    )
+                };
+                reports.push(serde_json::from_slice(&file).map_err(foreign)?);
+            }
+            reports.retain(|report: &GateReport| name.is_none_or(|name| report.name == name));
+        }
+        match name.filter(|_| reports.is_empty()) {
+            Some(name) => Err(Error::not_found(
+                format!("no comparison is named `{name}`"),
+                "`covey bench history` shows them all",
+            )),
+            None => options.slice(&format!("history of {name:?}"), series(&reports)),
+        }
+    }
+}

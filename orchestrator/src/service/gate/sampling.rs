@@ -1,0 +1,192 @@
+//! Builds both sides, then samples them in pairs, in random order, until the answer is clear.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Instant;
+
+use covey_actors::executor::command_line;
+use covey_actors::visit::Visit;
+use covey_git::Project;
+use covey_measure::{Comparison, Sample};
+use covey_pipelines::gate::GatePlan;
+use covey_pipelines::gate::metric::Metric;
+use covey_pipelines::gate::report::{GateReport, GateVerdict};
+use covey_pipelines::job::command::JobCommand;
+use covey_pipelines::pipeline::plan::Snapshot;
+use covey_pipelines::step::Exit;
+use covey_process::keeper::{Keepers, Launch, Record, Usage};
+use covey_process::{files, log};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use super::quiet::Quiet;
+use crate::service::Service;
+use crate::{Error, ErrorKind, Notify, Result, StopSignal};
+
+const LARGEST_OUTPUT: u64 = 64 << 20;
+const OUTPUT_QUOTED: u64 = 1500;
+
+struct Bench<'a> {
+    service: &'a Service,
+    plan: &'a GatePlan,
+    keepers: Keepers,
+    cancel: CancellationToken,
+    serial: u64,
+}
+
+struct Side {
+    role: &'static str,
+    visit: Visit,
+}
+
+struct Reading {
+    usage: Usage,
+    stdout: String,
+    files: BTreeMap<String, String>,
+}
+
+impl Reading {
+    fn sample(&self) -> Sample<'_> {
+        let Usage { wall, cpu, peak_bytes } = self.usage;
+        Sample { wall, cpu, peak_bytes, stdout: &self.stdout, files: &self.files }
+    }
+}
+
+/// Fills in the report's verdict and metrics, unless a signal stops it.
+pub(super) fn measure(
+    service: &Service,
+    project: &Arc<Project>,
+    plan: &GatePlan,
+    candidate: &Snapshot,
+    report: &mut GateReport,
+    notify: &Notify,
+) -> Result<Result<(), StopSignal>> {
+    service.home.create()?;
+    let folder = service.cwd.canonicalize()?;
+    let side = |role, commit| {
+        Visit::start(&service.home, project, commit, candidate.carried.clone(), &folder, &service.env)
+            .map(|visit| Side { role, visit })
+    };
+    let sides = [side("baseline", &report.baseline)?, side("candidate", &candidate.commit)?];
+    let cancel = CancellationToken::new();
+    let mut bench =
+        Bench { service, plan, keepers: Keepers::new(&service.home.beacons()), cancel: cancel.clone(), serial: 0 };
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    runtime.block_on(async {
+        let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let mut comparing = std::pin::pin!(bench.compare(&sides, notify));
+        let stopped_by = tokio::select! {
+            _ = interrupt.recv() => StopSignal::Interrupt,
+            _ = terminate.recv() => StopSignal::Terminate,
+            compared = &mut comparing => {
+                match compared {
+                    Ok(comparison) => conclude(report, &comparison),
+                    Err(error) if error.kind == ErrorKind::Failed => report.reason = Some(error.message),
+                    Err(error) => return Err(error),
+                }
+                return Ok(Ok(()));
+            }
+        };
+        cancel.cancel();
+        let _ = comparing.await;
+        Ok(Err(stopped_by))
+    })
+}
+
+fn conclude(report: &mut GateReport, comparison: &Comparison) {
+    (report.verdict, report.metrics) = (comparison.verdict(), comparison.reports());
+    let failed = report.metrics.iter().find(|metric| metric.verdict == GateVerdict::Failed);
+    report.reason =
+        failed.map(|metric| format!("{}: {}", metric.name, metric.reason.as_deref().unwrap_or("it failed")));
+}
+
+impl Bench<'_> {
+    async fn compare(&mut self, sides: &[Side; 2], notify: &Notify) -> Result<Comparison> {
+        for (side, build) in sides.iter().filter_map(|side| Some((side, self.plan.build.as_ref()?))) {
+            notify(&format!("building the {}", side.role));
+            self.run(side, &JobCommand::script(build), "build", None).await?;
+        }
+        let _quiet = Quiet::take(self.service, &self.cancel, notify).await?;
+        notify("measuring");
+        let (began, mut comparison) = (Instant::now(), Comparison::new(&self.plan.metrics, self.plan.max_samples));
+        // It warms up caches of every kind, and is not counted.
+        self.pair(sides).await?;
+        loop {
+            let [baseline, candidate] = self.pair(sides).await?;
+            comparison.add_pair(&baseline.sample(), &candidate.sample());
+            if comparison.is_settled() || began.elapsed() >= self.plan.max_time.0 {
+                return Ok(comparison);
+            }
+        }
+    }
+
+    /// The two share a fresh seed, so that a lucky fixed one cannot pass for a gain.
+    async fn pair(&mut self, sides: &[Side; 2]) -> Result<[Reading; 2]> {
+        let (seed, first) = (fastrand::u32(..=i32::MAX as u32), usize::from(fastrand::bool()));
+        let mut readings = [self.sample(&sides[first], seed).await?, self.sample(&sides[1 - first], seed).await?];
+        readings.rotate_left(first);
+        Ok(readings)
+    }
+
+    async fn sample(&mut self, side: &Side, seed: u32) -> Result<Reading> {
+        let plan = self.plan;
+        let reports = || {
+            plan.metrics
+                .iter()
+                .filter_map(|rule| if let Metric::Report(_, file) = &rule.source { file.as_ref() } else { None })
+        };
+        // An old report must not stand in for one that was not written.
+        reports()
+            .try_for_each(|file| files::if_present(std::fs::remove_file(side.visit.folder.join(file))).map(drop))?;
+        if plan.metrics.iter().any(|rule| rule.source == Metric::Memory) {
+            // A keeper knows only the peak of all that it has ever run.
+            self.keepers = Keepers::new(&self.service.home.beacons());
+        }
+        let usage = self.run(side, &plan.command, "benchmark", Some(seed)).await?;
+        let read = |file: &String| {
+            Some((
+                file.clone(),
+                String::from_utf8_lossy(&std::fs::read(side.visit.folder.join(file)).ok()?).into_owned(),
+            ))
+        };
+        Ok(Reading {
+            usage,
+            stdout: log::tail(&side.visit.scratch.join("stdout"), LARGEST_OUTPUT)?,
+            files: reports().filter_map(read).collect(),
+        })
+    }
+
+    /// A command that does not succeed is an error of the kind `Failed`.
+    async fn run(&mut self, side: &Side, command: &JobCommand, what: &str, seed: Option<u32>) -> Result<Usage> {
+        let Visit { folder, scratch, env, .. } = &side.visit;
+        let (logs, mut env) = (["stdout", "stderr"].map(|name| scratch.join(name)), env.clone());
+        logs.iter().flat_map(|log| log::files_of(log)).try_for_each(|file| files::remove(&file))?;
+        seed.into_iter().for_each(|seed| env.set("COVEY_SAMPLE_SEED", seed.to_string()));
+        let (program, args) = command_line(command, folder, &env)?;
+        self.serial += 1;
+        let launch = Launch {
+            record: Record { path: scratch.join("sample.record"), serial: self.serial },
+            program,
+            args,
+            cwd: folder.into(),
+            env,
+            secrets: Vec::new(),
+            stdin: None,
+            log: logs[0].clone(),
+            stderr_log: Some(logs[1].clone()),
+            log_cap: LARGEST_OUTPUT,
+            timeout: Some(self.plan.timeout.0),
+            ports: true,
+            sync_start: false,
+        };
+        match self.keepers.lease().measure(&launch, &self.cancel).await? {
+            (ended, Some(usage)) if ended.exit == Exit::SUCCESS && !self.cancel.is_cancelled() => Ok(usage),
+            (ended, _) => {
+                let printed = [log::tail(&logs[0], OUTPUT_QUOTED)?, log::tail(&logs[1], OUTPUT_QUOTED)?].concat();
+                let printed =
+                    if printed.trim().is_empty() { String::new() } else { format!(":\n{}", printed.trim_end()) };
+                Err(Error::new(ErrorKind::Failed, format!("the {}'s {what} {}{printed}", side.role, ended.exit)))
+            }
+        }
+    }
+}

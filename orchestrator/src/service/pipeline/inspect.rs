@@ -1,0 +1,95 @@
+//! A pipeline's report, logs and artifacts.
+
+use std::path::Path;
+
+use covey_actors::artifacts;
+use covey_pipelines::pipeline::Pipeline;
+use covey_pipelines::pipeline::graph::NodeId;
+use covey_pipelines::pipeline::report::PipelineReport;
+use covey_process::log;
+use serde::Serialize;
+
+use crate::service::hosting::Follower;
+use crate::service::logs::LogSource;
+use crate::service::paging::{Page, PageOptions};
+use crate::{Error, Result};
+
+/// How much of a failed step's log goes into a report.
+const LOG_QUOTED: u64 = 8000;
+
+pub type PipelineWatch = Follower<Pipeline>;
+
+#[derive(Serialize)]
+pub struct ArtifactRow {
+    pub step: String,
+    pub path: String,
+    pub size: u64,
+    pub sha256: String,
+}
+
+impl PipelineWatch {
+    pub fn report(&self) -> PipelineReport {
+        let mut report = PipelineReport::of(self.run());
+        report.summary.run = self.head();
+        report
+    }
+
+    /// The steps that a name means: one, or all of a matrix or of another file. With no name, all.
+    pub fn steps(&self, name: Option<&str>) -> Result<Vec<NodeId>> {
+        let pipeline = &self.run().work;
+        let is_meant = |id: &NodeId| {
+            name.is_none_or(|name| {
+                pipeline
+                    .node(*id)
+                    .name
+                    .strip_prefix(name)
+                    .is_some_and(|rest| rest.is_empty() || rest.starts_with(['[', '/']))
+            })
+        };
+        let steps: Vec<NodeId> = pipeline.shown().filter(is_meant).collect();
+        let message = || format!("run {} has no step `{}`", self.run().id, name.unwrap_or_default());
+        if steps.is_empty() {
+            Err(Error::not_found(message(), "`covey pipeline status` lists its steps"))
+        } else {
+            Ok(steps)
+        }
+    }
+
+    /// One log for each of a step's attempts so far.
+    pub fn logs(&self, node: NodeId) -> impl DoubleEndedIterator<Item = LogSource> {
+        let (pipeline, files) = (&self.run().work, self.service.home.run(&self.run().id));
+        let source =
+            move |attempt| LogSource::plain(None, pipeline.node(node).name.clone(), files.step(node, attempt).log());
+        (1..=pipeline.state_of(node).attempts).map(source)
+    }
+
+    /// The end of a step's latest log.
+    pub fn log_end(&self, node: NodeId) -> String {
+        self.logs(node).next_back().and_then(|source| log::tail(&source.path, LOG_QUOTED).ok()).unwrap_or_default()
+    }
+
+    /// With `output`, all of them are written there, whatever the page.
+    pub fn artifacts(
+        &self,
+        step: Option<&str>,
+        output: Option<&Path>,
+        options: &PageOptions,
+    ) -> Result<Page<ArtifactRow>> {
+        let (pipeline, mut rows) = (&self.run().work, Vec::new());
+        for node in self.steps(step)? {
+            for artifact in &pipeline.state_of(node).produce.artifacts {
+                output
+                    .map(|folder| artifacts::restore(&self.service.home, &self.service.cwd.join(folder), artifact))
+                    .transpose()?;
+                let step = pipeline.node(node).name.clone();
+                rows.push(ArtifactRow {
+                    step,
+                    path: artifact.path.clone(),
+                    size: artifact.size,
+                    sha256: artifact.sha256.clone(),
+                });
+            }
+        }
+        options.slice(&format!("artifacts of {} {step:?}", self.run().id), rows)
+    }
+}

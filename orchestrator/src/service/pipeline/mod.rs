@@ -1,0 +1,135 @@
+//! Pipelines.
+
+mod inspect;
+mod perform;
+mod reading;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use covey_git::Location;
+use covey_pipelines::ids::RunId;
+use covey_pipelines::job::command::concealed_names;
+use covey_pipelines::pipeline::plan::{PipelinePlan, Snapshot};
+use covey_pipelines::pipeline::report::{PipelineReport, PipelineSummary};
+use covey_pipelines::pipeline::{Pipeline, PipelineRun};
+use covey_pipelines::run::{Input, RunKind};
+use covey_process::files;
+pub use inspect::{ArtifactRow, PipelineWatch};
+pub use perform::Performed;
+pub use reading::PipelineFile;
+
+use super::Service;
+use super::hosting::{Detached, Hosted, load, new_run_id};
+use super::paging::{ListOptions, Page};
+use crate::desk::Transaction;
+use crate::engine::Hosting;
+use crate::settings::cores;
+use crate::{Error, Notify, Result};
+
+impl Service {
+    /// The plan, and the caller with the secrets from its params among their variables.
+    fn plan_pipeline(&self, file: &PipelineFile) -> Result<(PipelinePlan, Service)> {
+        let (mut graph, mut caller) = (self.compile(file)?, self.clone());
+        let folder =
+            self.cwd.canonicalize().ok().filter(|folder| folder.to_str().and(self.home.root().to_str()).is_some());
+        let folder = folder.ok_or_else(|| {
+            Error::bad_input("the path of this folder or of covey's home is not UTF-8", "rename the folder")
+        })?;
+        let secrets = reading::conceal_secrets(&mut graph, file, &mut caller.env);
+        let has_artifacts = graph.nodes.iter().any(|node| !node.artifacts.is_empty());
+        Ok((
+            PipelinePlan {
+                file: file.file.display().to_string(),
+                folder,
+                snapshot: None,
+                secrets,
+                has_artifacts,
+                graph,
+            },
+            caller,
+        ))
+    }
+
+    fn insert_pipeline(
+        &self,
+        store: &Transaction,
+        id: RunId,
+        plan: PipelinePlan,
+        key: Option<&str>,
+    ) -> Result<PipelineRun> {
+        let run = PipelineRun::new(id, crate::now(), Arc::new(plan));
+        files::create_dir(self.home.run(&run.id).root())?;
+        store.insert_run(&run, &run.work.plan, &Location::project_around(&self.cwd), key)?;
+        Ok(run)
+    }
+
+    /// In the caller's folder, and in this process.
+    pub fn run_pipeline(&self, file: &PipelineFile, slots: Option<u32>, notify: Notify) -> Result<Hosted<Pipeline>> {
+        let (settings, (plan, caller)) = (self.settings()?, self.plan_pipeline(file)?);
+        let hosted = self.host(&settings, slots.unwrap_or_else(cores), Input::Start, notify, |store| {
+            self.insert_pipeline(store, new_run_id(), plan, None)
+        })?;
+        let context = Pipeline::context(&self.home, &hosted.run, caller.env, &settings)?;
+        Ok(hosted.equip(context))
+    }
+
+    /// On a snapshot of the working tree, and on workers. With a `key` that a run has, that run.
+    pub fn submit_pipeline(&self, file: &PipelineFile, key: Option<&str>) -> Result<Detached<Pipeline>> {
+        let (settings, (mut plan, caller)) = (self.settings()?, self.plan_pipeline(file)?);
+        let (project, id) = (self.project_for_sandboxes()?, new_run_id());
+        let snapshot: Snapshot = self.snapshot(&project)?;
+        let mut earlier = None;
+        let submitted = caller.detach(&settings, |store| {
+            earlier = key.map(|key| store.run_with_key(RunKind::Pipeline, key)).transpose()?.flatten();
+            if earlier.is_some() {
+                return Err(Error::bad_input("its key is taken", ""));
+            }
+            project.pin(&id, &snapshot.origin, &snapshot.commit)?;
+            plan.snapshot = Some(snapshot);
+            self.insert_pipeline(store, id, plan, key)
+        });
+        let Some(row) = earlier else { return submitted };
+        let waiting_on =
+            if row.env.is_some() { self.see_to_a_worker(&mut self.desk()?, &settings, &[None])? } else { None };
+        Ok(Detached { run: load(&mut self.reader()?, &row.head.id)?, waiting_on })
+    }
+
+    /// For a caller that is going to wait for a submitted run: inside a step, it may use that step's slot.
+    pub fn lend_to(&self, run: &RunId) -> Result<()> {
+        let lend = |seat| self.desk()?.announce(|store| Ok(store.lend_to_run(Some(seat), run)?));
+        self.enclosing_seat().map_or(Ok(()), lend)
+    }
+
+    /// A wait for a submitted run must not end or hang because the daemon has died.
+    pub fn see_to_submitted_runs(&self) -> Result<()> {
+        self.see_to_a_worker(&mut self.desk()?, &self.settings()?, &[None]).map(drop)
+    }
+
+    pub fn resume_pipeline(&self, run: Option<&str>, slots: Option<u32>, notify: Notify) -> Result<Hosted<Pipeline>> {
+        let run: PipelineRun = self.load(run)?;
+        if run.has_work_left() {
+            let outputs = run.work.nodes.iter().flat_map(|node| node.produce.outputs.values());
+            let in_outputs = outputs.flat_map(|value| concealed_names(value)).map(str::to_owned);
+            self.require_secrets(
+                &run.id,
+                &run.work.plan.secrets.iter().cloned().chain(in_outputs).collect::<Vec<_>>(),
+            )?;
+        }
+        self.take_over(&run, slots.unwrap_or_else(cores), Input::Start, notify)
+    }
+
+    pub fn cancel_pipeline(&self, run: Option<&str>, notify: Notify) -> Result<PipelineReport> {
+        Ok(PipelineReport::of(&self.stop_run(self.load(run)?, "cancelled by `covey pipeline cancel`", notify)?))
+    }
+
+    /// This project's, newest first, or with `all` every project's.
+    pub fn pipelines(&self, all: bool, options: &ListOptions) -> Result<Page<PipelineSummary>> {
+        self.list(RunKind::Pipeline, all, options, |summary: &mut PipelineSummary| &mut summary.run)
+    }
+
+    /// The same caller, in another folder.
+    fn at(&self, folder: &Path) -> Service {
+        Service { cwd: folder.to_owned(), ..self.clone() }
+    }
+}

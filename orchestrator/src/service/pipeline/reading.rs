@@ -1,0 +1,77 @@
+//! Reads a pipeline's files.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use covey_pipelines::job::command::conceal;
+use covey_pipelines::pipeline::graph::Graph;
+use covey_pipelines::text::count;
+use covey_process::Environment;
+use covey_process::secrets::is_secret;
+use covey_spec::{LARGEST_FILE, Mistake, Source};
+
+use crate::service::Service;
+use crate::service::job::variable;
+use crate::{Error, Result};
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct PipelineFile {
+    /// The pipeline, in YAML
+    pub file: PathBuf,
+    /// A value for one of its params. Repeatable
+    #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]
+    pub param: Vec<(String, String)>,
+}
+
+type Load<'a> = &'a mut dyn FnMut(&str, &str) -> Result<Source, String>;
+type Compiler = fn(Source, &BTreeMap<String, String>, Load) -> Result<Graph, Vec<Mistake>>;
+
+impl Service {
+    /// A required param that is not given is no mistake here.
+    pub fn check_pipeline(&self, file: &PipelineFile) -> Result<Graph> {
+        self.read_with(covey_spec::check, file)
+    }
+
+    pub(in crate::service) fn compile(&self, file: &PipelineFile) -> Result<Graph> {
+        self.read_with(covey_spec::compile, file)
+    }
+
+    fn read_with(&self, compiler: Compiler, file: &PipelineFile) -> Result<Graph> {
+        let unreadable = |why| {
+            Error::bad_input(format!("cannot read {}: {why}", file.file.display()), "give the path of a pipeline file")
+        };
+        let root = self.source(&file.file).map_err(unreadable)?;
+        let mut load = |including: &str, relative: &str| self.source(&Path::new(including).with_file_name(relative));
+        compiler(root, &file.param.iter().cloned().collect(), &mut load).map_err(|mistakes| {
+            let mut message = mistakes.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n\n");
+            covey_process::secrets::Masker::new(&self.env, &[]).mask_text(&mut message);
+            Error::bad_input(message, format!("correct {}; nothing was run", count(mistakes.len(), "mistake")))
+        })
+    }
+
+    /// One file has one name however it was reached, and that is short if it is below the caller's folder.
+    fn source(&self, path: &Path) -> Result<Source, String> {
+        let path = self.cwd.join(path).canonicalize().map_err(|error| error.to_string())?;
+        if !path.metadata().is_ok_and(|file| file.is_file() && file.len() <= LARGEST_FILE) {
+            return Err("it is not a file within the limit of 8 MiB".into());
+        }
+        let text = std::fs::read_to_string(&path).map_err(|error| error.to_string())?;
+        Ok(Source { path: path.strip_prefix(&self.cwd).unwrap_or(&path).display().to_string(), text })
+    }
+}
+
+/// Takes each secret's value out of the params, and returns the names of those that were in one. A param
+/// that is itself named like a secret becomes a variable of `env`.
+pub(super) fn conceal_secrets(graph: &mut Graph, file: &PipelineFile, env: &mut Environment) -> Vec<String> {
+    for (name, value) in file.param.iter().filter(|(name, value)| is_secret(name.as_bytes(), value.as_bytes())) {
+        if !env.secret_texts(&graph.secrets).iter().any(|(_, known)| known == value) {
+            env.set(format!("COVEY_PARAM_{}", name.to_uppercase().replace('-', "_")), value);
+        }
+    }
+    let mut secrets = env.secret_texts(&graph.secrets);
+    secrets.retain(|(_, secret)| file.param.iter().any(|(_, value)| value.contains(secret)));
+    if !secrets.is_empty() {
+        graph.for_each_text(&mut |text| secrets.iter().for_each(|(name, value)| _ = conceal(text, name, value)));
+    }
+    secrets.into_iter().map(|(name, _)| name).collect()
+}

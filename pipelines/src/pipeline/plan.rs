@@ -1,0 +1,97 @@
+//! A pipeline as it was started, and what its steps hand back.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::graph::{Action, Graph, NodeId};
+use super::outputs::Outputs;
+use crate::gate::report::GateReport;
+use crate::ids::{CommitId, Name, RunId};
+use crate::swarm::globs::Globs;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PipelinePlan {
+    /// As the user named it.
+    pub file: String,
+    /// Where it was started.
+    pub folder: PathBuf,
+    /// For a submitted run. Without one, steps work in `folder` itself.
+    pub snapshot: Option<Snapshot>,
+    /// The secrets whose values were in its params, and that a resume must be given again.
+    pub secrets: Vec<String>,
+    pub has_artifacts: bool,
+    pub graph: Graph,
+}
+
+/// A working tree as a commit.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Snapshot {
+    pub commit: CommitId,
+    /// The `HEAD` that it is, or that it is on top of.
+    pub origin: CommitId,
+    /// Whether it differs from `origin` by more than untracked files.
+    pub has_edits: bool,
+    /// Untracked files that are copied into each sandbox.
+    pub carried: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NodeTask {
+    pub node: NodeId,
+    pub priority: i32,
+    pub locks: Vec<Name>,
+}
+
+/// What a step leaves beside its exit.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Produce {
+    /// With each secret's name in place of its value.
+    pub outputs: Outputs,
+    pub artifacts: Vec<Artifact>,
+    pub reused: bool,
+    pub gate: Option<GateReport>,
+    /// Fails the step, whatever its command exited with.
+    pub failure: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Artifact {
+    /// Relative to the pipeline's folder.
+    pub path: String,
+    pub size: u64,
+    pub sha256: String,
+    pub kind: FileKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FileKind {
+    File,
+    Executable,
+    /// Its content is its target.
+    Link,
+}
+
+/// All that covey needs to know to carry out a step in a process of its own, with its expressions evaluated.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Order {
+    pub run: RunId,
+    pub node: NodeId,
+    pub attempt: u32,
+    pub action: Action,
+    pub folder: PathBuf,
+    /// Relative to `folder`.
+    pub cwd: PathBuf,
+    pub snapshot: Option<Snapshot>,
+    /// A revision to work at, in place of the snapshot or the folder.
+    pub commit: Option<String>,
+    /// The names of the variables that the file sets.
+    pub declared: Vec<String>,
+    pub secrets: Vec<String>,
+    pub inputs: Globs,
+    pub artifacts: Globs,
+    /// The artifacts of all that it needs.
+    pub given: Vec<Artifact>,
+}

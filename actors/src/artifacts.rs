@@ -100,3 +100,12 @@ pub fn restore(home: &Home, root: &Path, artifact: &Artifact) -> io::Result<()> 
         .at(&target)?;
     io::copy(&mut File::open(&kept).at(&kept)?, &mut file).map(drop).at(&target)
 }
+
+/// The owners of the first two artifacts that have one path and different contents, and the later artifact.
+pub fn clash<'a, T: Copy>(artifacts: impl Iterator<Item = (T, &'a Artifact)>) -> Option<(T, T, &'a Artifact)> {
+    let mut seen = std::collections::HashMap::new();
+    artifacts.into_iter().find_map(|(owner, artifact)| {
+        let (earlier, hash) = seen.insert(&artifact.path, (owner, &artifact.sha256))?;
+        (*hash != artifact.sha256).then_some((earlier, owner, artifact))
+    })
+}

@@ -140,6 +140,7 @@ async fn run(execution: &Execution, facilities: &Facilities, cancel: &Cancellati
         stdin: execution.input.as_ref().map(|(path, _)| path.clone()),
         log: execution.log.clone(),
         stderr_log: None,
+        weighs: false,
         log_cap: execution.log_cap,
         timeout: execution.timeout.map(|timeout| timeout.0),
         ports: false,

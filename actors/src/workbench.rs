@@ -129,6 +129,7 @@ impl<'a> Workbench<'a> {
             stdin: None,
             log: log.to_owned(),
             stderr_log: None,
+            weighs: false,
             log_cap: self.job.swarm.log_cap,
             timeout: Some(self.job.swarm.plan.validate_timeout.0),
             ports: true,

@@ -37,7 +37,10 @@ pub fn run(command: PipelineCommand, service: &Service, output: &Output) -> Resu
         }
         PipelineCommand::Submit { file, wait, key, reports } => {
             let reports = Reports::prepare(&reports)?;
-            let Detached { run, waiting_on } = service.submit_pipeline(&file, key.as_deref())?;
+            let (Detached { run, waiting_on }, was_there) = service.submit_pipeline(&file, key.as_deref())?;
+            if was_there && !output.json {
+                output::progress(&format!("Run {} has this key, so nothing was submitted.", run.id));
+            }
             waiting_on.iter().filter(|_| !output.json).for_each(|reason| output::warn(reason));
             let mut watch = service.follow(Some(run.id.as_str()))?;
             if wait {
@@ -45,7 +48,7 @@ pub fn run(command: PipelineCommand, service: &Service, output: &Output) -> Resu
                 return conclude(output, &watch, &reports, None);
             }
             let mut report = PipelineReport::of(&run);
-            if run.last_seq() > 0 {
+            if was_there {
                 watch.refresh()?;
                 report = watch.report();
             }

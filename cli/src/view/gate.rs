@@ -83,8 +83,12 @@ pub fn finding(metric: &MetricReport) -> Option<String> {
 
 pub fn findings(report: &GateReport) -> Vec<String> {
     let by_metric: Vec<String> = report.metrics.iter().filter_map(finding).collect();
-    let is_told = |reason: &&String| by_metric.iter().any(|finding| finding.contains(*reason));
-    report.reason.iter().filter(|reason| !is_told(reason)).cloned().chain(by_metric.clone()).collect()
+    if by_metric.is_empty() { report.reason.iter().cloned().collect() } else { by_metric }
+}
+
+/// What a command printed follows a bar, so that no CI system takes it for an order.
+fn quoted(finding: &str) -> String {
+    finding.lines().map(safe).collect::<Vec<_>>().join("\n  | ") + "\n"
 }
 
 pub fn report(report: &GateReport) -> String {
@@ -93,8 +97,7 @@ pub fn report(report: &GateReport) -> String {
         cells[1] = Cell::toned(metric.verdict.as_str());
         cells
     };
-    let findings: String =
-        findings(report).iter().flat_map(|finding| finding.lines()).map(|line| safe(line) + "\n").collect();
+    let findings: String = findings(report).iter().map(|finding| quoted(finding)).collect();
     format!(
         "{}{findings}Verdict: {}, for {} against {}.\n",
         table(HEADINGS, report.metrics.iter().map(cells)),

@@ -30,7 +30,7 @@ pub fn remarks(step: &StepReport) -> String {
     let verdict =
         step.gate.as_ref().filter(|_| step.reason.is_none()).map(|gate| format!("its verdict is {}", gate.verdict));
     let remarks = [
-        step.reason.clone(),
+        step.reason.clone().filter(|_| step.state != StepState::Cancelled),
         verdict,
         step.reused.then(|| "reused".into()),
         (step.attempts > 1).then(|| count(step.attempts as usize, "attempt")),
@@ -73,11 +73,9 @@ pub fn report(report: &PipelineReport, lists_all: bool) -> String {
             text += &format!("\n{}\n{}", style(safe(&step.name)).bold(), super::gate::report(gate));
         }
     }
-    let why = run
-        .stop_reason
-        .as_ref()
-        .filter(|_| run.state != RunState::Succeeded)
-        .map_or(String::new(), |why| format!(": {}", safe(why)));
+    let why = run.stop_reason.as_ref().filter(|_| run.state != RunState::Succeeded).map_or(String::new(), |why| {
+        safe(&why.strip_prefix(run.state.as_str()).map_or_else(|| format!(": {why}"), str::to_owned))
+    });
     let gap = if text.is_empty() { "" } else { "\n" };
     text += &format!(
         "{gap}Pipeline {name}, run {}, {}{why} ({}).\n",

@@ -75,8 +75,13 @@ pub(super) fn execution(
         true => Ok(context.env.clone()),
         false => Err("its `cwd` leaves the pipeline's folder".into()),
     };
-    let is_plain =
-        plan.snapshot.is_none() && node.commit.is_none() && node.inputs.is_empty() && node.artifacts.is_empty();
+    // A folder that is missing is for `perform` to report.
+    let has_folder = node.cwd.is_none() || plan.folder.join(&cwd).is_dir();
+    let is_plain = has_folder
+        && plan.snapshot.is_none()
+        && node.commit.is_none()
+        && node.inputs.is_empty()
+        && node.artifacts.is_empty();
     let (command, cwd, input) = match &node.action {
         Action::Run(script) if is_plain => (JobCommand::script(script), plan.folder.iter().chain(&cwd).collect(), None),
         action => {

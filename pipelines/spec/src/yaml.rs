@@ -233,8 +233,13 @@ impl Builder<'_, '_> {
         if matches!(error.kind(), ErrorKind::RecursionLimitExceeded) {
             return self.too_deep(place);
         }
+        let previous =
+            self.report.origin.line(Place { line: place.line.saturating_sub(1), ..place }).unwrap_or_default();
         let hint = match self.report.origin.line(place).unwrap_or_default() {
             line if line.starts_with('\t') => "indent with spaces, not tabs",
+            line if [line, previous].iter().any(|line| line.contains('\u{a0}')) => {
+                "replace the no-break space (U+00A0) with a plain one"
+            }
             line if line.contains("${{") => "inside `{ }` or `[ ]`, put a value that holds `${{ }}` in quotes",
             _ => "check the indentation, and put values that hold `: ` or start with a symbol in quotes",
         };

@@ -141,3 +141,11 @@ fn the_schema_is_printed_bare_or_as_data() {
     assert!(bare["properties"]["steps"].is_object());
     assert_eq!(env.covey("pipeline schema").data::<Value>(), bare);
 }
+
+#[test]
+fn a_no_break_space_is_named() {
+    let env = PipelineEnv::new();
+    env.write("ci.yaml", "name:\u{a0}ci\nsteps: {a: {run: x}}");
+
+    assert_refused(&env, &["no-break space"]);
+}

@@ -119,3 +119,12 @@ fn bad_options_are_refused_before_anything_runs() {
     }
     assert_eq!(env.recorded("ran").len(), 0);
 }
+
+#[test]
+fn the_memory_of_a_small_program_is_not_hidden_by_coveys_own() {
+    let env = PipelineEnv::with_benchmarks("true", "dd if=/dev/zero of=/dev/null bs=3M count=1");
+
+    let gate = env.measure("--metric memory --max-samples 3 --json").run().data::<Gate>();
+
+    assert!(gate.metrics[0].ratio > Some(1.3), "{gate:#?}");
+}

@@ -99,3 +99,36 @@ fn artifacts_are_listed_by_hash_and_written_out_as_they_were() {
     assert_eq!(env.sh("saved/dist/app"), "one");
     assert_eq!(env.covey("pipeline artifacts --step use").data::<Vec<Artifact>>(), []);
 }
+
+#[test]
+fn an_output_that_holds_a_secrets_value_is_made_anew() {
+    let env = PipelineEnv::new();
+    env.write("input", "");
+    env.steps(
+        r#"
+        name: {inputs: [input], run: "output image postgres:16"}
+        use: {needs: [name], env: {IMAGE: "${{ steps.name.outputs.image }}"}, run: record used "$IMAGE"}"#,
+    );
+
+    for password in ["postgres", "another-password", ""] {
+        env.run("").env("DB_PASSWORD", password).pipeline_succeeds();
+    }
+
+    assert_eq!(env.recorded("used"), ["postgres:16"; 3]);
+}
+
+#[test]
+fn artifacts_at_one_path_are_not_written_over_each_other() {
+    let env = PipelineEnv::new();
+    env.steps(
+        r#"
+        m: {matrix: {n: [1, 2]}, env: {N: "${{ matrix.n }}"}, run: echo $N > made, artifacts: [made], lock: one}"#,
+    );
+    env.run("").pipeline_succeeds();
+
+    env.covey("pipeline artifacts --output out").refused(2, &["m[n=1]", "m[n=2]", "--step"]);
+    assert!(!env.repo().join("out").exists());
+
+    env.covey("pipeline artifacts --output out --step m[n=1]").exits(0);
+    assert_eq!(env.read("out/made"), "1\n");
+}

@@ -195,3 +195,12 @@ fn reading_an_absent_store_finds_nothing_and_creates_nothing() {
     }
     assert!(!env.home().exists());
 }
+
+#[test]
+fn a_missing_cwd_is_the_steps_reason() {
+    let env = PipelineEnv::new();
+
+    let output = env.steps("\n  a: {cwd: absent, run: 'true'}").run("").exits(1);
+
+    assert_contains(&output.text(), "its `cwd` absent is not a folder");
+}

@@ -47,6 +47,7 @@ fn the_same_key_is_the_same_run() {
     env.work();
 
     assert!(first == again && first != other);
+    crate::support::assert_contains(&env.submit("--key a").exits(0).stderr, "nothing was submitted");
     assert_eq!(env.recorded("ran").len(), 2);
 }
 

@@ -120,6 +120,10 @@ impl Bench<'_> {
         }
     }
 
+    fn weighs(&self) -> bool {
+        self.plan.metrics.iter().any(|rule| rule.source == Metric::Memory)
+    }
+
     /// The two share a fresh seed, so that a lucky fixed one cannot pass for a gain.
     async fn pair(&mut self, sides: &[Side; 2]) -> Result<[Reading; 2]> {
         let (seed, first) = (fastrand::u32(..=i32::MAX as u32), usize::from(fastrand::bool()));
@@ -138,7 +142,7 @@ impl Bench<'_> {
         // An old report must not stand in for one that was not written.
         reports()
             .try_for_each(|file| files::if_present(std::fs::remove_file(side.visit.folder.join(file))).map(drop))?;
-        if plan.metrics.iter().any(|rule| rule.source == Metric::Memory) {
+        if self.weighs() {
             // A keeper knows only the peak of all that it has ever run.
             self.keepers = Keepers::new(&self.service.home.beacons());
         }
@@ -174,6 +178,7 @@ impl Bench<'_> {
             stdin: None,
             log: logs[0].clone(),
             stderr_log: Some(logs[1].clone()),
+            weighs: self.weighs(),
             log_cap: LARGEST_OUTPUT,
             timeout: Some(self.plan.timeout.0),
             ports: true,

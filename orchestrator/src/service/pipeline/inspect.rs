@@ -76,7 +76,16 @@ impl PipelineWatch {
         options: &PageOptions,
     ) -> Result<Page<ArtifactRow>> {
         let (pipeline, mut rows) = (&self.run().work, Vec::new());
-        for node in self.steps(step)? {
+        let steps = self.steps(step)?;
+        let made = |node: &NodeId| {
+            let name = &pipeline.node(*node).name;
+            pipeline.state_of(*node).produce.artifacts.iter().map(move |artifact| (name, artifact))
+        };
+        if let Some((one, other, artifact)) = output.and_then(|_| artifacts::clash(steps.iter().flat_map(made))) {
+            let message = format!("{one} and {other} made different files at {}", artifact.path);
+            return Err(Error::bad_input(message, "write each step's artifacts to a folder of its own, with --step"));
+        }
+        for node in steps {
             for artifact in &pipeline.state_of(node).produce.artifacts {
                 output
                     .map(|folder| artifacts::restore(&self.service.home, &self.service.cwd.join(folder), artifact))

@@ -74,8 +74,8 @@ impl Service {
         Ok(hosted.equip(context))
     }
 
-    /// On a snapshot of the working tree, and on workers. With a `key` that a run has, that run.
-    pub fn submit_pipeline(&self, file: &PipelineFile, key: Option<&str>) -> Result<Detached<Pipeline>> {
+    /// On a snapshot of the working tree, and on workers. With a `key` that a run has, that run and `true`.
+    pub fn submit_pipeline(&self, file: &PipelineFile, key: Option<&str>) -> Result<(Detached<Pipeline>, bool)> {
         let (settings, (mut plan, caller)) = (self.settings()?, self.plan_pipeline(file)?);
         let (project, id) = (self.project_for_sandboxes()?, new_run_id());
         let snapshot: Snapshot = self.snapshot(&project)?;
@@ -89,10 +89,10 @@ impl Service {
             plan.snapshot = Some(snapshot);
             self.insert_pipeline(store, id, plan, key)
         });
-        let Some(row) = earlier else { return submitted };
+        let Some(row) = earlier else { return Ok((submitted?, false)) };
         let waiting_on =
             if row.env.is_some() { self.see_to_a_worker(&mut self.desk()?, &settings, &[None])? } else { None };
-        Ok(Detached { run: load(&mut self.reader()?, &row.head.id)?, waiting_on })
+        Ok((Detached { run: load(&mut self.reader()?, &row.head.id)?, waiting_on }, true))
     }
 
     /// For a caller that is going to wait for a submitted run: inside a step, it may use that step's slot.

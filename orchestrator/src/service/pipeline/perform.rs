@@ -12,6 +12,7 @@ use covey_git::{Location, Project};
 use covey_pipelines::gate::GatePlan;
 use covey_pipelines::gate::report::GateReport;
 use covey_pipelines::ids::CommitId;
+use covey_pipelines::job::command::concealed_names;
 use covey_pipelines::pipeline::graph::{Action, BENCH_OUTPUTS, SWARM_OUTPUTS};
 use covey_pipelines::pipeline::plan::{Order, Produce, Snapshot};
 use covey_pipelines::run::RunState;
@@ -91,6 +92,12 @@ impl Performance {
             let Snapshot { commit, carried, .. } = self.snapshot(&project)?.expect("it has one or the other");
             let visit = visit.insert(Visit::start(home, &project, &commit, carried, &order.folder, &service.env)?);
             order.given.iter().try_for_each(|artifact| artifacts::restore(home, &visit.folder, artifact))?;
+            if let Some((.., later)) = artifacts::clash(order.given.iter().map(|artifact| ((), artifact))) {
+                (self.notify)(&format!(
+                    "the steps before it made different files at {}, and it has the last one's",
+                    later.path
+                ));
+            }
         }
         let root = visit.as_ref().map_or(&order.folder, |visit| &visit.folder);
         let folder: PathBuf = root.iter().chain(&order.cwd).collect();
@@ -121,8 +128,10 @@ impl Performance {
         if exit_code == 0 && !order.artifacts.is_empty() && produce.artifacts.is_empty() {
             (self.notify)("its `artifacts` match no file");
         }
+        // A secret is not kept, and a later run may have another value under its name.
+        let is_whole = produce.outputs.values().all(|value| concealed_names(value).next().is_none());
         // An input that changed meanwhile may or may not have gone into the result.
-        if let Some(memo) = memo.filter(|_| exit_code == 0 && produce.failure.is_none())
+        if let Some(memo) = memo.filter(|_| exit_code == 0 && produce.failure.is_none() && is_whole)
             && self.memo(script, &folder)?.as_ref() == Some(&memo)
         {
             files::create_dir(&home.reusable())?;

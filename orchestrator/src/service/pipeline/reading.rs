@@ -52,8 +52,10 @@ impl Service {
     /// One file has one name however it was reached, and that is short if it is below the caller's folder.
     fn source(&self, path: &Path) -> Result<Source, String> {
         let path = self.cwd.join(path).canonicalize().map_err(|error| error.to_string())?;
-        if !path.metadata().is_ok_and(|file| file.is_file() && file.len() <= LARGEST_FILE) {
-            return Err("it is not a file within the limit of 8 MiB".into());
+        match path.metadata().map_err(|error| error.to_string())? {
+            file if !file.is_file() => return Err("it is not a regular file".into()),
+            file if file.len() > LARGEST_FILE => return Err("it is larger than the limit of 8 MiB".into()),
+            _ => {}
         }
         let text = std::fs::read_to_string(&path).map_err(|error| error.to_string())?;
         Ok(Source { path: path.strip_prefix(&self.cwd).unwrap_or(&path).display().to_string(), text })

@@ -43,6 +43,8 @@ pub struct Launch {
     pub log: PathBuf,
     /// Without a log of its own, stderr shares stdout's pipe, which keeps their order.
     pub stderr_log: Option<PathBuf>,
+    /// Whether its peak memory is wanted, for which it starts a little more slowly.
+    pub weighs: bool,
     pub log_cap: u64,
     pub timeout: Option<Duration>,
     /// Whether to set `COVEY_PORT` to the first of ten free ports.

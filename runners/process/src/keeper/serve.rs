@@ -90,6 +90,10 @@ impl Server {
             command.args(&launch.args).current_dir(&launch.cwd).process_group(0);
             command.env_clear().envs(launch.env.iter()).env_remove(UMASK).env(MARK, &self.name);
             command.envs(port.map(|port| ("COVEY_PORT", port.to_string())));
+            if launch.weighs {
+                // This makes it a fork. A child that shares the keeper's memory until `exec` inherits its peak.
+                command.gid(nix::unistd::getegid().as_raw());
+            }
             streams.attach(&mut command)?.spawn()
         };
         let mask =

@@ -32,6 +32,8 @@ fn value(value: Option<f64>, unit: Option<&str>) -> String {
     match (value, unit) {
         (None, _) => UNKNOWN.into(),
         (Some(bytes), Some("B")) => Size(bytes as u64).to_string(),
+        (Some(seconds), Some("s")) if seconds < 1e-6 => format!("{} ns", number(seconds * 1e9)),
+        (Some(seconds), Some("s")) if seconds < 1e-3 => format!("{} µs", number(seconds * 1e6)),
         (Some(seconds), Some("s")) if seconds < 1.0 => format!("{} ms", number(seconds * 1e3)),
         (Some(value), Some(unit)) => format!("{} {unit}", number(value)),
         (Some(value), None) => number(value),

@@ -1,8 +1,10 @@
 //! Printing and following the logs of a swarm or a pipeline.
 
+use std::io::{self, Write};
+
 use covey_orchestrator::Result;
 use covey_orchestrator::service::Service;
-use covey_orchestrator::service::logs::LogFollower;
+use covey_orchestrator::service::logs::{LogFollower, Unread};
 use covey_pipelines::ids::ChildId;
 use covey_pipelines::pipeline::Pipeline;
 use covey_pipelines::swarm::Swarm;
@@ -22,10 +24,34 @@ struct LogText {
     text: String,
 }
 
+/// Several logs on stdout, with a heading wherever one gives way to another.
+struct Printer {
+    stdout: Box<dyn Write>,
+    last_title: Option<String>,
+}
+
+impl Printer {
+    fn new() -> Self {
+        Self { stdout: output::passthrough(), last_title: None }
+    }
+
+    /// A log that is asked for by name comes bare if it is the first, so that it can be piped.
+    fn print(&mut self, title: String, is_asked_for: bool, unread: Unread) -> io::Result<()> {
+        match &self.last_title {
+            None if is_asked_for => {}
+            None => writeln!(self.stdout, "==> {title} <==")?,
+            Some(last) if *last == title => {}
+            Some(_) => writeln!(self.stdout, "\n==> {title} <==")?,
+        }
+        self.last_title = Some(title);
+        unread.write_to(&mut self.stdout)
+    }
+}
+
 pub fn swarm(service: &Service, output: &Output, attempt: &AttemptArgs, tail: &TailArgs, raw: bool) -> Result<Exit> {
     let (mut watch, child) = (service.follow::<Swarm>(attempt.run.get())?, attempt.child_id);
-    let (mut follower, mut stdout) = (LogFollower::new(tail.lines, raw), output::passthrough());
-    let (mut texts, mut last_heading) = (Vec::new(), None);
+    let (mut follower, mut printer) = (LogFollower::new(tail.lines, raw), Printer::new());
+    let mut texts = Vec::new();
     loop {
         watch.refresh()?;
         let is_decided =
@@ -34,28 +60,14 @@ pub fn swarm(service: &Service, output: &Output, attempt: &AttemptArgs, tail: &T
         for source in watch.logs(child)? {
             let Some(unread) = follower.unread(&source, goes_on)? else { continue };
             if output.json {
-                let mut bytes = Vec::new();
-                unread.write_to(&mut bytes)?;
-                texts.push(LogText {
-                    child_id: source.child,
-                    name: source.name,
-                    text: String::from_utf8_lossy(&bytes).into_owned(),
-                });
+                texts.push(LogText { child_id: source.child, name: source.name, text: unread.into_text()? });
                 continue;
             }
             let owner = source.child.filter(|_| child.is_none()).map_or(String::new(), |child| format!("{child} "));
-            let heading = format!("==> {owner}{} <==\n", safe(&source.name));
-            // One attempt's own output comes bare, so that it can be piped.
-            let is_bare = last_heading.is_none() && child.is_some() && source.is_agent;
-            if !is_bare && last_heading.as_ref() != Some(&heading) {
-                write!(stdout, "{}{heading}", if last_heading.is_some() { "\n" } else { "" })?;
-            }
-            last_heading = Some(heading);
-            unread.write_to(&mut stdout)?;
+            printer.print(format!("{owner}{}", safe(&source.name)), child.is_some() && source.is_agent, unread)?;
         }
-        stdout.flush()?;
+        printer.stdout.flush()?;
         if !goes_on {
-            drop(stdout);
             return output.result(Exit::DONE, &texts, String::new);
         }
         follower.end_round();
@@ -71,8 +83,8 @@ pub fn pipeline(service: &Service, output: &Output, step: &StepArgs, tail: &Tail
     }
     let mut watch = service.follow::<Pipeline>(step.run.get())?;
     let nodes = watch.steps(step.step.as_deref())?;
-    let (mut follower, mut stdout) = (LogFollower::new(tail.lines, true), output::passthrough());
-    let (mut texts, mut last_node) = (Vec::new(), None);
+    let (mut follower, mut printer) = (LogFollower::new(tail.lines, true), Printer::new());
+    let mut texts = Vec::new();
     let is_bare = step.step.is_some() && nodes.len() == 1;
     loop {
         watch.refresh()?;
@@ -82,20 +94,14 @@ pub fn pipeline(service: &Service, output: &Output, step: &StepArgs, tail: &Tail
             let Some(source) = watch.logs(node).next_back() else { continue };
             let unread = follower.unread(&source, goes_on)?;
             if output.json {
-                let mut bytes = Vec::new();
-                unread.map(|unread| unread.write_to(&mut bytes)).transpose()?;
-                texts.push(StepText { step: source.name, text: String::from_utf8_lossy(&bytes).into_owned() });
+                let text = unread.map(Unread::into_text).transpose()?.unwrap_or_default();
+                texts.push(StepText { step: source.name, text });
             } else if let Some(unread) = unread {
-                if !is_bare && last_node != Some(node) {
-                    writeln!(stdout, "{}==> {} <==", if last_node.is_some() { "\n" } else { "" }, safe(&source.name))?;
-                }
-                last_node = Some(node);
-                unread.write_to(&mut stdout)?;
+                printer.print(safe(&source.name), is_bare, unread)?;
             }
         }
-        stdout.flush()?;
+        printer.stdout.flush()?;
         if !goes_on {
-            drop(stdout);
             return output.result(Exit::DONE, &texts, String::new);
         }
         follower.end_round();

@@ -42,16 +42,18 @@ pub fn run(command: PipelineCommand, service: &Service, output: &Output) -> Resu
                 output::progress(&format!("Run {} has this key, so nothing was submitted.", run.id));
             }
             waiting_on.iter().filter(|_| !output.json).for_each(|reason| output::warn(reason));
-            let mut watch = service.follow(Some(run.id.as_str()))?;
             if wait {
+                let mut watch = service.follow(Some(run.id.as_str()))?;
                 await_submitted(service, output, &mut watch)?;
                 return conclude(output, &watch, &reports, None);
             }
-            let mut report = PipelineReport::of(&run);
-            if was_there {
+            let report = if was_there {
+                let mut watch = service.following(run)?;
                 watch.refresh()?;
-                report = watch.report();
-            }
+                watch.report()
+            } else {
+                PipelineReport::of(&run)
+            };
             output.result(Exit::DONE, &report, || view::pipeline::submitted(&report))
         }
         PipelineCommand::Check(file) => check(service, output, &file),

@@ -70,6 +70,12 @@ impl LogFollower {
 }
 
 impl Unread {
+    pub fn into_text(self) -> io::Result<String> {
+        let mut bytes = Vec::new();
+        self.write_to(&mut bytes)?;
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
+    }
+
     /// Streams, so memory does not depend on the log's size.
     pub fn write_to(mut self, out: &mut dyn Write) -> io::Result<()> {
         if self.format == ReceiptFormat::None {

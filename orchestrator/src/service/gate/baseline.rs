@@ -17,12 +17,13 @@ fn missing(project: &Project, message: String, otherwise: &str) -> Error {
     Error::bad_input(message, if project.is_shallow() { unshallow } else { otherwise })
 }
 
+fn first_found(project: &Project, revisions: &[&str]) -> Result<Option<CommitId>> {
+    Ok(revisions.iter().find_map(|revision| project.resolve(revision).transpose()).transpose()?)
+}
+
 pub(super) fn resolve(project: &Project, role: &str, revision: &str) -> Result<CommitId> {
     // A CI clone has its other branches only under `origin/`.
-    let found = project
-        .resolve(revision)?
-        .map_or_else(|| project.resolve(&format!("origin/{revision}")), |commit| Ok(Some(commit)))?;
-    found.ok_or_else(|| {
+    first_found(project, &[revision, &format!("origin/{revision}")])?.ok_or_else(|| {
         missing(
             project,
             format!("the {role} `{revision}` names no commit here"),
@@ -43,16 +44,14 @@ pub(super) fn choose(
     let (head, name_one) = (&candidate.origin, "name one with --baseline");
     let target = match TARGET_VARIABLES.iter().find_map(|name| env.text(name)) {
         Some(branch) => {
-            let found = project
-                .resolve(&format!("origin/{branch}"))?
-                .map_or_else(|| project.resolve(branch), |it| Ok(Some(it)))?;
+            let found = first_found(project, &[&format!("origin/{branch}"), branch])?;
             let fetch = format!("run `git fetch origin '+refs/heads/{branch}:refs/remotes/origin/{branch}'`");
             Some(
                 found
                     .ok_or_else(|| missing(project, format!("this clone lacks the target branch {branch}"), &fetch))?,
             )
         }
-        None => USUAL_TARGETS.iter().find_map(|name| project.resolve(name).transpose()).transpose()?,
+        None => first_found(project, &USUAL_TARGETS)?,
     };
     let fork = target.map_or(Ok(Some(head.clone())), |target| project.merge_base(head, &target))?;
     let fork = fork.ok_or_else(|| {

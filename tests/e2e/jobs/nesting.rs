@@ -85,3 +85,13 @@ fn a_daemon_that_a_job_starts_outlives_that_job() {
     env.pass_a_probe();
     assert!(env.daemon().running);
 }
+
+#[test]
+fn a_job_that_follows_anothers_log_lends_it_its_slot() {
+    let env = JobEnv::new();
+    let outer = env.add("", r#"covey job logs -f "$(covey job add -- echo inner)""#);
+
+    env.work();
+
+    crate::support::assert_contains(&env.log(&outer), "inner\n");
+}

@@ -165,3 +165,13 @@ fn assert_each_ran_once(env: &JobEnv, mut ids: Vec<String>) {
     assert_eq!(ran, ids);
     assert_eq!(env.queue("default").counts["succeeded"], ids.len());
 }
+
+#[test]
+fn the_last_worker_to_leave_says_what_is_still_queued() {
+    let env = JobEnv::new();
+    env.add("--queue other", "true");
+
+    let output = env.covey("worker run --until-idle --queue default").exits(0);
+
+    crate::support::assert_contains(&output.stderr, "no worker is left for 1 queued job");
+}

@@ -128,3 +128,23 @@ fn the_memory_of_a_small_program_is_not_hidden_by_coveys_own() {
 
     assert!(gate.metrics[0].ratio > Some(1.3), "{gate:#?}");
 }
+
+#[test]
+fn each_tools_report_is_read_from_stdout_or_from_a_file() {
+    let fixtures = concat!(env!("CARGO_MANIFEST_DIR"), "/../pipelines/measure/tests/fixtures");
+    for (metric, fixture, redirect, benchmark, count) in [
+        ("hyperfine:out.json", "hyperfine.json", "> out.json", "sleep 0.01", 2),
+        ("pytest-benchmark:out.json", "pytest.json", "> out.json", "test_sort[10]", 2),
+        ("criterion", "criterion.txt", "", "copy/1024", 3),
+        ("google-benchmark", "google-repetitions.json", "", "BM_Micro", 1),
+        ("go", "go-one-cpu.txt", "", "BenchmarkSizes/n-10", 5),
+    ] {
+        let script = format!("cat '{fixtures}/{fixture}' {redirect}");
+        let env = PipelineEnv::with_benchmarks(&script, &format!("{script} # the candidate"));
+
+        let metrics = env.measure("--metric").arg(metric).gate_says("pass").metrics;
+
+        assert_eq!(metrics.len(), count, "{metrics:#?}");
+        assert_near(metrics.iter().find(|metric| metric.name == benchmark).unwrap().ratio, 1.0);
+    }
+}

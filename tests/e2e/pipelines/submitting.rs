@@ -88,3 +88,22 @@ fn a_schedule_submits_its_pipeline_with_its_params() {
     assert!(env.latest().in_state("succeeded").commit.is_some());
     assert_eq!(env.log("greet"), "cron\n");
 }
+
+#[test]
+fn gc_removes_an_old_run_with_its_ref_and_keeps_one_that_waits() {
+    let env = PipelineEnv::with_files(&[]);
+    env.steps("\n  a: {run: echo done}");
+    let old = env.submit("").data::<Pipeline>().id;
+    env.work();
+    let waiting = env.submit("").data::<Pipeline>().id;
+    env.write_config("[gc]\nkeep_runs = \"1ms\"\n");
+
+    crate::support::wait_until("the old run to go", || {
+        env.covey("gc").exits(0);
+        !env.home().join("runs").join(&old).exists()
+    });
+
+    env.covey("pipeline status").arg(&old).exits(3);
+    assert_eq!(env.refs_under(&format!("refs/covey/{old}")), "");
+    env.covey("pipeline status").arg(&waiting).exits(0);
+}

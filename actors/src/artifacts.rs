@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use covey_pipelines::pipeline::plan::{Artifact, FileKind};
 use covey_pipelines::swarm::globs::Globs;
+use covey_process::Hashing;
 use covey_process::files::{self, AtPath};
 use sha2::{Digest, Sha256};
 
@@ -39,28 +40,17 @@ pub fn matching(home: &Home, folder: &Path, globs: &Globs) -> io::Result<Vec<Pat
 
 /// Hashes a file as it is copied to `copy`, so that the two cannot differ. A link's content is its target.
 pub fn describe(root: &Path, path: &Path, copy: &mut dyn Write) -> io::Result<Artifact> {
-    struct Both<'a>(Sha256, &'a mut dyn Write);
-    impl Write for Both<'_> {
-        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-            self.0.update(bytes);
-            self.1.write_all(bytes).map(|()| bytes.len())
-        }
-
-        fn flush(&mut self) -> io::Result<()> {
-            self.1.flush()
-        }
-    }
-    let (file, mut both) = (root.join(path), Both(Sha256::new(), copy));
+    let (file, mut copy) = (root.join(path), Hashing::new(copy));
     let found = file.symlink_metadata().at(&file)?;
     let (kind, size) = match found.is_symlink() {
-        true => (FileKind::Link, io::copy(&mut file.read_link()?.as_os_str().as_bytes(), &mut both)),
+        true => (FileKind::Link, io::copy(&mut file.read_link()?.as_os_str().as_bytes(), &mut copy)),
         false if found.permissions().mode() & 0o100 == 0 => {
-            (FileKind::File, io::copy(&mut File::open(&file).at(&file)?, &mut both))
+            (FileKind::File, io::copy(&mut File::open(&file).at(&file)?, &mut copy))
         }
-        false => (FileKind::Executable, io::copy(&mut File::open(&file).at(&file)?, &mut both)),
+        false => (FileKind::Executable, io::copy(&mut File::open(&file).at(&file)?, &mut copy)),
     };
     let path = path.to_str().ok_or_else(|| io::Error::other("its name is not UTF-8")).at(&file)?.to_owned();
-    Ok(Artifact { path, size: size.at(&file)?, sha256: format!("{:x}", both.0.finalize()), kind })
+    Ok(Artifact { path, size: size.at(&file)?, sha256: copy.id().to_string(), kind })
 }
 
 pub fn store(home: &Home, root: &Path, path: &Path) -> io::Result<Artifact> {
@@ -78,8 +68,9 @@ pub fn store(home: &Home, root: &Path, path: &Path) -> io::Result<Artifact> {
 pub fn adopt(home: &Home, artifact: &Artifact, content: &mut dyn io::Read) -> io::Result<bool> {
     files::create_dir(&home.artifacts())?;
     let mut draft = tempfile::NamedTempFile::new_in(home.artifacts()).at(&home.artifacts())?;
-    io::copy(content, &mut draft)?;
-    let is_right = describe(&home.artifacts(), draft.path(), &mut io::sink())?.sha256 == artifact.sha256;
+    let mut content = Hashing::new(content);
+    io::copy(&mut content, &mut draft)?;
+    let is_right = content.id().as_str() == artifact.sha256;
     is_right.then(|| draft.persist(home.artifacts().join(&artifact.sha256)).at(&home.artifacts())).transpose()?;
     Ok(is_right)
 }

@@ -6,11 +6,11 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use covey_actors::home::Home;
-use covey_pipelines::ids::{BlobId, MachineId, RunId};
+use covey_pipelines::ids::{MachineId, RunId};
+use covey_process::Hashing;
 use covey_process::files::if_present;
 use covey_process::log::Log;
 use covey_queue::{CHUNK, EndedLog, LogKey, Writer};
-use sha2::{Digest, Sha256};
 
 use super::Courier;
 use super::parcels::add_content;
@@ -92,15 +92,15 @@ impl Whole {
         if log.end() == 0 {
             return Ok(None);
         }
-        let (mut content, mut hash) = (tempfile::tempfile_in(path.parent().unwrap_or(path))?, Sha256::new());
+        let mut content = tempfile::tempfile_in(path.parent().unwrap_or(path))?;
+        let mut copy = Hashing::new(&mut content);
         for piece in log.pieces(0, LARGEST_PIECE) {
-            let (_, bytes) = piece?;
-            hash.update(&bytes);
-            content.write_all(&bytes)?;
+            copy.write_all(&piece?.1)?;
         }
+        let blob = copy.id();
         let (end, cut_start) = (log.end(), log.cut().map_or(0, |cut| cut.start));
         let cut = cut_start..cut_start + end - content.stream_position()?;
-        Ok(Some(Self { content, ended: EndedLog { blob: BlobId::new(format!("{:x}", hash.finalize())), cut }, end }))
+        Ok(Some(Self { content, ended: EndedLog { blob, cut }, end }))
     }
 
     fn add(&self, store: &Writer, key: LogKey, machine: &MachineId) -> Result<()> {

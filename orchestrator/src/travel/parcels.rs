@@ -8,11 +8,11 @@ use covey_actors::artifacts;
 use covey_pipelines::ids::{BlobId, RunId};
 use covey_pipelines::pipeline::plan::Artifact;
 use covey_pipelines::units::Timestamp;
+use covey_process::Hashing;
 use covey_process::files::{self, AtPath};
 use covey_queue::{CHUNK, Parcel, Writer};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
 use super::Courier;
@@ -38,18 +38,17 @@ fn add_blob(store: &Writer, id: &BlobId, path: &Path) -> Result<()> {
 }
 
 /// Content that turns out to have another hash fails the transaction, or it would take the place of the right one.
-pub(super) fn add_content(store: &Writer, id: &BlobId, size: u64, mut content: impl Read) -> Result<()> {
-    let (mut chunk, mut hash) = (Vec::new(), Sha256::new());
+pub(super) fn add_content(store: &Writer, id: &BlobId, size: u64, content: impl Read) -> Result<()> {
+    let (mut chunk, mut content) = (Vec::new(), Hashing::new(content));
     store.add_blob(id, size)?;
     for ordinal in 0.. {
         chunk.clear();
         if content.by_ref().take(CHUNK as u64).read_to_end(&mut chunk)? == 0 {
             break;
         }
-        hash.update(&chunk);
         store.add_blob_chunk(id, ordinal, &chunk)?;
     }
-    match format!("{:x}", hash.finalize()) == id.as_str() {
+    match content.id() == *id {
         true => Ok(()),
         false => Err(Error::new(ErrorKind::Failed, format!("this machine's copy of {id} is damaged"))
             .hint("if it is a file in Git LFS, `git lfs fsck` finds it")),
@@ -101,14 +100,12 @@ impl Courier {
     /// Unless it succeeds, what it has written must not be used.
     pub(super) fn copy(&self, id: &BlobId, out: &mut dyn Write) -> Result<()> {
         let size = self.read(&self.for_parcels, |store| store.blob_size(id))?.ok_or_else(|| missing(id))?;
-        let mut hash = Sha256::new();
+        let mut out = Hashing::new(out);
         for ordinal in 0..size.div_ceil(CHUNK as u64) as u32 {
             let chunk = self.read(&self.for_parcels, |store| store.blob_chunk(id, ordinal))?;
-            let chunk = chunk.ok_or_else(|| missing(id))?;
-            hash.update(&chunk);
-            out.write_all(&chunk)?;
+            out.write_all(&chunk.ok_or_else(|| missing(id))?)?;
         }
-        if format!("{:x}", hash.finalize()) != id.as_str() {
+        if out.id() != *id {
             let message = format!("the store's copy of {id} is damaged");
             return Err(Error::new(ErrorKind::Unavailable, message).hint("restore the database from a backup"));
         }

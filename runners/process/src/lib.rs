@@ -4,6 +4,7 @@ pub mod beacon;
 pub mod browser;
 pub mod confine;
 pub mod detach;
+pub mod encodings;
 pub mod files;
 pub mod inline;
 pub mod keeper;
@@ -13,9 +14,11 @@ pub mod secrets;
 pub mod sightings;
 
 mod environment;
+mod hashing;
 mod platform;
 
 pub use environment::{Environment, UMASK};
+pub use hashing::Hashing;
 pub use platform::{boot_id, own_executable};
 
 pub fn host_name() -> String {

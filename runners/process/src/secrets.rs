@@ -7,6 +7,7 @@ pub use covey_pipelines::job::secrets::is_secret;
 use covey_pipelines::job::secrets::{SHORTEST_SECRET, login_in};
 
 use crate::Environment;
+use crate::encodings::forms;
 
 const MASK: &[u8] = b"***";
 /// Output that could be the start of a secret waits for the rest only from this length on. Below it,
@@ -19,11 +20,11 @@ fn is_break(byte: &u8) -> bool {
     matches!(byte, b'\n' | b'\r')
 }
 
-fn unbroken(text: &[u8]) -> Vec<u8> {
+pub fn unbroken(text: &[u8]) -> Vec<u8> {
     text.iter().copied().filter(|byte| !is_break(byte)).collect()
 }
 
-/// Masks a stream. Line breaks do not count, in the stream or in a secret, nor do the borders of writes.
+/// Masks a stream, in which a secret may be [encoded](forms). Line breaks do not count, in the stream or in a secret, nor do the borders of writes.
 #[derive(Clone, Default)]
 pub struct Masker {
     secrets: Vec<Vec<u8>>,
@@ -35,23 +36,22 @@ pub struct Masker {
 
 impl Masker {
     pub fn new(env: &Environment, declared: &[String]) -> Self {
-        let mut secrets = Vec::new();
+        let mut masker = Self::default();
         for (_, value) in env.secrets(declared) {
-            secrets.push(unbroken(value));
             // An address is often printed with another scheme or path.
-            secrets.extend(login_in(value).filter(|login| login.len() >= SHORTEST_SECRET).map(unbroken));
-            // One line of a key is printed alone, or with `\n` spelled out as in JSON.
-            secrets.extend(
-                value.lines().filter(|line| (SHORTEST_SECRET..value.len()).contains(&line.len())).map(unbroken),
-            );
+            let login = login_in(value).filter(|login| login.len() >= SHORTEST_SECRET);
+            masker = masker.and([value].into_iter().chain(login));
+            // One line of a key is printed alone.
+            let lines = value.lines().filter(|line| (SHORTEST_SECRET..value.len()).contains(&line.len()));
+            masker.secrets.extend(lines.map(unbroken).filter(|line| !line.is_empty()));
         }
-        secrets.retain(|secret| !secret.is_empty());
-        Self { secrets, ..Self::default() }
+        masker
     }
 
     /// Masks these too, which are in no variable.
     pub fn and(mut self, texts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
-        self.secrets.extend(texts.into_iter().map(|text| unbroken(text.as_ref())).filter(|text| !text.is_empty()));
+        let written = texts.into_iter().flat_map(|text| forms(text.as_ref()));
+        self.secrets.extend(written.map(|form| unbroken(&form)).filter(|form| !form.is_empty()));
         self
     }
 
@@ -70,12 +70,12 @@ impl Masker {
         }
         self.recent.extend_from_slice(bytes);
         let letters = unbroken(&self.recent);
-        let starts_a_secret = |length: &usize| {
-            let end = &letters[letters.len() - length..];
-            self.secrets.iter().any(|secret| secret.len() > *length && secret.starts_with(end))
+        let begun = |secret: &Vec<u8>| {
+            let end = &letters[letters.len().saturating_sub(secret.len() - 1)..];
+            end.find_iter(&secret[..1]).find(|at| secret.starts_with(&end[*at..])).map(|at| end.len() - at)
         };
         let longest = self.secrets.iter().map(Vec::len).max().unwrap_or(0);
-        let open = (1..=longest.min(letters.len())).rev().find(starts_a_secret).unwrap_or(0);
+        let open = self.secrets.iter().filter_map(begun).max().unwrap_or(0);
         let mut from_the_end = self.recent.iter().enumerate().rev().filter(|(_, byte)| !is_break(byte));
         let keep_from =
             open.checked_sub(1).and_then(|nth| from_the_end.nth(nth)).map_or(self.recent.len(), |(at, _)| at);

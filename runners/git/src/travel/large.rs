@@ -1,15 +1,15 @@
 //! Files in Git LFS. A commit holds a pointer with the file's SHA-256, and the repository keeps the file by that.
 
 use std::fs::{self, Permissions};
-use std::io::{self, Read, Seek};
+use std::io::{self, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bstr::{BString, ByteSlice};
 use covey_pipelines::ids::{BlobId, CommitId};
+use covey_process::Hashing;
 use covey_process::files::{self, AtPath, if_present};
-use sha2::{Digest, Sha256};
 
 use crate::command::as_path;
 use crate::store::{Item, Store};
@@ -83,13 +83,11 @@ impl LargeFiles {
 
     /// Keeps the content only if it has this hash, and says whether it does.
     pub fn add(&self, id: &BlobId, content: &mut dyn Read) -> Result<bool> {
-        let (drafts, mut hash) = (self.0.join("tmp"), Sha256::new());
+        let (drafts, mut content) = (self.0.join("tmp"), Hashing::new(content));
         fs::create_dir_all(&drafts).at(&drafts)?;
         let mut draft = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(&drafts)?;
-        io::copy(content, &mut draft)?;
-        draft.rewind()?;
-        io::copy(&mut draft, &mut hash)?;
-        if format!("{:x}", hash.finalize()) != id.as_str() {
+        io::copy(&mut content, &mut draft)?;
+        if content.id() != *id {
             return Ok(false);
         }
         let path = self.make_way(id)?;

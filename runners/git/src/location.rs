@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use covey_pipelines::ids::ProjectId;
+use covey_pipelines::ids::{CommitId, ProjectId};
 use covey_process::Environment;
 use covey_process::files::{self, AtPath};
 
@@ -13,6 +13,8 @@ use crate::command::{Git, as_path};
 use crate::exchange::place_of;
 
 const STAND_IN: &str = "covey-stand-in-";
+/// In the git directory of a server's repository: an empty work tree for each set of submodules that runs came with.
+const VIEWS: &str = "covey-views";
 
 /// Both paths are canonical.
 #[derive(Clone, Debug)]
@@ -67,10 +69,45 @@ impl Location {
         self.repository.file_name()?.to_str()?.strip_prefix(STAND_IN)
     }
 
+    /// Another work tree of this repository, with submodules of its own.
+    pub(crate) fn view(&self, name: &str) -> Self {
+        Self { checkout: self.repository.join(VIEWS).join(name), repository: self.repository.clone() }
+    }
+
+    fn name_as_a_view(&self) -> Option<&Path> {
+        self.checkout.strip_prefix(self.repository.join(VIEWS)).ok()
+    }
+
+    /// Whether the next run of the same project may have its work tree in another place.
+    pub fn is_transient(&self) -> bool {
+        self.is_a_stand_in() || self.name_as_a_view().is_some()
+    }
+
     /// A repository with an empty work tree holds its submodules' objects itself. This file says that it has those of
     /// one, by its path in the outermost project, and lists its tags.
     pub(crate) fn submodule_record(&self, path: &str) -> PathBuf {
-        self.repository.join("covey-submodules").join(short_hash(path.as_bytes()))
+        let records = self.repository.join("covey-submodules").join(self.name_as_a_view().unwrap_or(Path::new("")));
+        records.join(short_hash(path.as_bytes()))
+    }
+
+    /// A folder with a file named after each.
+    fn commits_brought(&self, submodule: &str) -> PathBuf {
+        self.submodule_record(submodule).with_added_extension("commits")
+    }
+
+    /// Has sandboxes fill the submodule at `path` with these commits too. Its first tags stay.
+    pub(crate) fn record_submodule(&self, path: &str, commits: &[CommitId], tags: &str) -> io::Result<()> {
+        let folder = self.commits_brought(path);
+        files::create_dir(&folder)?;
+        let notes = commits.iter().map(|commit| (folder.join(commit.as_str()), ""));
+        let notes = notes.chain([(self.submodule_record(path), tags)]);
+        notes.filter(|(file, _)| !file.exists()).try_for_each(|(file, text)| files::write_durably(&file, text))
+    }
+
+    /// The objects of a recorded submodule lie among those that other clones sent, which a run must not see.
+    pub(crate) fn hides(&self, submodule: &Path, commit: &CommitId) -> bool {
+        let folder = self.commits_brought(&submodule.to_string_lossy());
+        folder.exists() && !folder.join(commit.as_str()).exists()
     }
 
     pub fn project(&self) -> ProjectId {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::support::{Site, answer};
-use crate::machines::repositories::{LARGE_FILES, SUBMODULES};
+use crate::machines::repositories::{LARGE_FILES, LOSE_SUBMODULES, READ_SUBMODULES, SUBMODULES};
 use crate::pipelines::support::PipelineEnv;
 use crate::support::{assert_contains, files_under};
 
@@ -151,6 +151,20 @@ fn submodules_go_along_and_are_sent_once() {
         let sent = site.wire.sent();
         assert!(sizes.contains(&sent), "{sent}");
     }
+}
+
+#[test]
+fn a_run_sees_no_submodule_that_only_an_earlier_one_brought() {
+    let site = Site::with(PipelineEnv::with_files(&[]), "");
+    site.client.sh(SUBMODULES);
+    site.client.steps(READ_SUBMODULES);
+    let log = site.submit("--wait").exits(0).stderr;
+    assert!(log.contains("now library-2 inner-1.") && log.contains("before library-1 inner-1."), "{log}");
+
+    site.client.sh(LOSE_SUBMODULES);
+
+    let log = site.submit("--wait").exits(0).stderr;
+    assert!(log.contains("now library-2.") && log.contains("before ."), "{log}");
 }
 
 #[test]

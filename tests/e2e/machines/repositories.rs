@@ -16,6 +16,15 @@ pub const SUBMODULES: &str = "
     (cd vendor/lib; echo library-2 > name; git commit -qam two; git tag -a v2 -m two; git tag -a v1 -m one HEAD~1); git commit -qam newer
     rm -rf ../inner ../library";
 
+pub const READ_SUBMODULES: &str = "
+    now: {run: echo now $(cat vendor/lib/name vendor/lib/deep/name 2> /dev/null).}
+    before: {commit: HEAD~1, run: echo before $(cat vendor/lib/name vendor/lib/deep/name 2> /dev/null).}";
+
+/// Leaves `vendor/lib` as a shallow clone has it: without its older commit, and without its own submodule.
+pub const LOSE_SUBMODULES: &str = "
+    mv .git/modules/vendor/lib ../library.git; git config -f ../library.git/config --unset core.worktree; rm -rf vendor/lib
+    git clone -q --depth 1 --no-tags file://$PWD/../library.git vendor/lib";
+
 /// `model.bin` is in LFS, and the commit before `HEAD` has an older one.
 pub const LARGE_FILES: &str = "
     git lfs install --local; git lfs track '*.bin'
@@ -53,6 +62,21 @@ fn submodules_travel_at_any_depth_and_at_each_commit_that_a_step_names() {
         fleet.ended::<Run>("swarm", &id).assert_verdicts(&["accepted"]);
     });
     assert_eq!(fleet.show(&fleet.status().branch, "seen.txt"), "library-2\n");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_worker_shows_no_commit_of_a_submodule_that_only_an_earlier_run_brought() {
+    let fleet = Fleet::new(&[]);
+    fleet.sh(SUBMODULES);
+    fleet.steps(READ_SUBMODULES);
+    run_elsewhere(&fleet, &submit(&fleet));
+    assert_eq!(fleet.log("before"), "before library-1 inner-1.\n");
+
+    fleet.sh(LOSE_SUBMODULES);
+
+    run_elsewhere(&fleet, &submit(&fleet));
+    assert_eq!([fleet.log("now"), fleet.log("before")], ["now library-2.\n", "before .\n"]);
 }
 
 #[test]

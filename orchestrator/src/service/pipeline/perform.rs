@@ -188,9 +188,8 @@ impl Performance {
             .map(|path| artifacts::describe(folder, path, &mut io::sink()))
             .collect::<io::Result<Vec<_>>>()?;
         let variables: Vec<_> = order.declared.iter().map(|name| (name, self.service.env.text(name))).collect();
-        // A stand-in for the project is in another place for each run.
-        let stand_in = Location::discover(&order.folder).filter(Location::is_a_stand_in);
-        let within = stand_in.and_then(|it| order.folder.strip_prefix(it.checkout).ok()).unwrap_or(&order.folder);
+        let transient = Location::discover(&order.folder).filter(Location::is_transient);
+        let within = transient.and_then(|it| order.folder.strip_prefix(it.checkout).ok()).unwrap_or(&order.folder);
         let place = (Location::project_around(&order.folder), within, &order.cwd);
         let all = serde_json::to_vec(&(place, script, variables, inputs, &order.artifacts, &order.given))
             .map_err(io::Error::from)?;

@@ -205,7 +205,7 @@ impl Service {
                 .filter(|found| *found == commit.commit())
                 .ok_or_else(|| lacking(&commit))?;
         }
-        self.inbox(repository)?.keep_submodules(&submission.submodules)?;
+        let within = within.at(&self.inbox(repository)?.checkout_with(&submission.submodules)?);
         let origin = submission.origin.as_ref().unwrap_or(&submission.commit).commit();
         let snapshot = Snapshot {
             commit: submission.commit.commit(),
@@ -220,7 +220,7 @@ impl Service {
         let file = PipelineFile { file: submission.file.into(), param: Vec::from_iter(submission.params) };
         let (plan, caller) = caller.at(&folder).plan_graph(graph, &file)?;
         let key = submission.key.map(|key| format!("{repository}/{key}"));
-        caller.submit_plan(plan, &project, snapshot, key.as_deref(), webhook)
+        caller.submit_plan(plan, &within.open_project(within.location()?)?, snapshot, key.as_deref(), webhook)
     }
 }
 

@@ -11,6 +11,7 @@ use covey_process::{Environment, files};
 
 use super::{ObjectId, ids_in, lines};
 use crate::command::{Call, Git};
+use crate::location::short_hash;
 use crate::travel::{LFS_SETTINGS, LargeFiles};
 use crate::{Location, Result, gitdir};
 
@@ -95,20 +96,21 @@ impl Inbox {
         self.large().add(&id.content(), content)
     }
 
-    /// Has sandboxes fill the submodules at these paths, whose commits must be here.
-    pub fn keep_submodules(&self, commits: &BTreeMap<String, Vec<ObjectId>>) -> Result<()> {
-        if commits.is_empty() {
-            return Ok(());
-        }
-        let (_lock, ids) = (self.lock()?, BTreeSet::from_iter(commits.values().flatten()));
-        let updates: String = ids.iter().map(|id| format!("update {SUBMODULES}/{id} {id}\n")).collect();
-        self.call("update-ref --stdin").input(updates.into()).run()?;
-        let location = Location::without_repository(self.checkout.clone());
-        for record in commits.keys().map(|path| location.submodule_record(path)).filter(|record| !record.exists()) {
-            files::create_dir(record.parent().expect("in the repository"))?;
-            files::write_durably(&record, "")?;
-        }
-        Ok(())
+    /// An empty work tree whose sandboxes get these submodules and no others. Their commits must be here.
+    pub fn checkout_with(&self, submodules: &BTreeMap<String, Vec<ObjectId>>) -> Result<PathBuf> {
+        let listed = |(path, ids): (&String, &Vec<_>)| [path.as_bytes(), b"\0", &lines(ids, "", ""), b"\0"].concat();
+        let name = short_hash(&bstr::concat(submodules.iter().map(listed)));
+        let view = Location::without_repository(self.checkout.clone()).view(&name);
+        gitdir::create_once(&view.checkout, |draft| {
+            let (_lock, ids) = (self.lock()?, BTreeSet::from_iter(submodules.values().flatten()));
+            let updates: String = ids.iter().map(|id| format!("update {SUBMODULES}/{id} {id}\n")).collect();
+            self.call("update-ref --stdin").input(updates.into()).run()?;
+            for (path, ids) in submodules {
+                view.record_submodule(path, &Vec::from_iter(ids.iter().map(ObjectId::commit)), "")?;
+            }
+            Result::<_>::Ok(files::write_durably(&draft.join(".git"), "gitdir: ../..\n")?)
+        })?;
+        Ok(view.checkout)
     }
 
     /// The project's commit that came last.

@@ -18,6 +18,7 @@ use std::sync::Arc;
 
 pub(crate) use cache::{folder_marked_by, is_bytecode};
 pub use capture::Captured;
+use covey_pipelines::ids::CommitId;
 use covey_pipelines::swarm::globs::Globs;
 pub(crate) use manifest::Stamp;
 pub use secrets::{Secret, Secrets};
@@ -118,7 +119,7 @@ impl Sandbox {
     /// A submodule is a sandbox within this one, if the user's clone has its commit.
     fn submodule(&self, path: &[u8], entry: &Entry) -> Result<Option<Sandbox>> {
         let Some(project) = self.project.submodule(as_path(path))? else { return Ok(None) };
-        if !project.store()?.has(entry.item.id)? {
+        if !project.can_fill(&CommitId::new(entry.item.id.to_string()))? {
             return Ok(None);
         }
         let local = Local { cache: self.local.cache.clone(), ..Local::default() };

@@ -86,7 +86,7 @@ impl Project {
         let Some(project) = self.submodule(path)? else { return Ok(()) };
         let mut commits = Vec::new();
         for commit in ids.iter().map(|id| CommitId::new(id.to_string())) {
-            commits.extend(project.has_commit(&commit)?.then_some(commit));
+            commits.extend(project.can_fill(&commit)?.then_some(commit));
         }
         if commits.is_empty() {
             return Ok(());
@@ -98,6 +98,11 @@ impl Project {
         found.large.extend(large);
         found.filters.extend(filters);
         Ok(())
+    }
+
+    /// Whether sandboxes get this submodule at that commit.
+    pub(crate) fn can_fill(&self, commit: &CommitId) -> Result<bool> {
+        Ok(!self.location.hides(&self.within, commit) && self.has_commit(commit)?)
     }
 
     pub(crate) fn is_partial(&self) -> bool {

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use covey_pipelines::ids::CommitId;
 use covey_process::Environment;
 use covey_process::files::{self, AtPath};
 use git2::ObjectFormat;
@@ -90,14 +91,13 @@ impl Depot {
 
     /// Has a stand-in fill the submodule at `path`, whose packs must be here.
     pub fn add_submodule(&self, location: &Location, path: &str, outline: &Outline) -> Result<()> {
-        let record = location.submodule_record(path);
-        if !record.exists() {
+        if !location.submodule_record(path).exists() {
             append(&location.repository.join("shallow"), &outline.shallow)?;
-            let tags: String = outline.refs.split_inclusive('\n').filter(|line| line.contains(" refs/tags/")).collect();
-            files::create_dir(record.parent().expect("in the repository"))?;
-            files::write_durably(&record, tags)?;
         }
-        Ok(())
+        let refs = |kind| outline.refs.split_inclusive('\n').filter(move |line| line.contains(kind));
+        let named = refs(" refs/named/").filter_map(|line| line.split(' ').next()).map(CommitId::new);
+        let commits = Vec::from_iter(named.chain([outline.head.clone()]));
+        Ok(location.record_submodule(path, &commits, &String::from_iter(refs(" refs/tags/")))?)
     }
 
     fn write_repository(&self, checkout: &Path, repository: &Path, outline: &Outline) -> Result<()> {

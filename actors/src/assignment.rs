@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use covey_agents::Profile;
+use covey_conversation::redact::Redactor;
 use covey_git::Project;
 use covey_pipelines::ids::{RunId, StepId};
 use covey_pipelines::price::Prices;
@@ -43,6 +44,8 @@ pub struct SwarmContext {
     pub profiles: BTreeMap<String, Profile>,
     pub prices: Prices,
     pub log_cap: u64,
+    /// With the user's own patterns, or why they could not be read.
+    pub redactor: Arc<Result<Redactor, String>>,
 }
 
 #[derive(Clone)]

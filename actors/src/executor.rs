@@ -17,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 use crate::assignment::{Facilities, StepError, blocking};
 use crate::faults::transition;
 use crate::harvest::Harvest;
+use crate::secrets::SecretFiles;
 
 const ACTOR: &str = "executor";
 /// These tell a nested covey which job and which step it runs in, and of which home.
@@ -40,6 +41,7 @@ pub struct Execution {
     /// On top of `env`. Like the command, they name secrets in place of their values.
     pub variables: BTreeMap<String, String>,
     pub secrets: Vec<String>,
+    pub secret_files: SecretFiles,
     /// A file to write, which the command then reads as its stdin.
     pub input: Option<(PathBuf, Vec<u8>)>,
     pub log: PathBuf,
@@ -138,7 +140,9 @@ async fn run(execution: &Execution, facilities: &Facilities, cancel: &Cancellati
         files::write_whole(path, contents)?;
     }
     let log = (execution.log.clone(), execution.log_cap);
+    let secret_files = execution.secret_files.clone();
     let launch = Launch {
+        masked: if secret_files.is_empty() { Vec::new() } else { blocking(move || secret_files.texts()).await },
         secrets: execution.secrets.clone(),
         report: execution.harvest.as_ref().map(|harvest| harvest.files.output()),
         stdin: execution.input.as_ref().map(|(path, _)| path.clone()),

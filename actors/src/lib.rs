@@ -14,6 +14,7 @@ pub mod memory;
 pub mod room;
 pub mod sample;
 pub mod sandbox;
+pub mod secrets;
 pub mod step_actor;
 pub mod updater;
 pub mod visit;
@@ -22,7 +23,6 @@ mod child_env;
 mod measurer;
 mod merger;
 mod runner;
-mod secrets;
 mod validator;
 mod workbench;
 

@@ -1,9 +1,12 @@
-//! The secrets that a swarm's children can read: its variables, and the files that it carries.
+//! The secrets that a run's commands can read: its variables, and the files that it carries.
+
+use std::path::{Path, PathBuf};
 
 use covey_conversation::redact::Redactor;
 use covey_git::sandbox::{Secret, Secrets};
 use covey_git::user::is_named_like_a_secret;
 use covey_pipelines::job::secrets::{SHORTEST_SECRET, is_clearly_secret, login_in};
+use covey_process::files;
 
 use crate::assignment::SwarmContext;
 
@@ -13,18 +16,49 @@ const SHORTEST_OF_LETTERS: usize = 12;
 /// The last line of a key can be short enough to occur by chance.
 const SHORTEST_LINE: usize = 32;
 
-/// Those of the carried files that are named like secrets. One that cannot be read cannot be carried either.
-pub(crate) fn carried(swarm: &SwarmContext) -> Secrets {
-    let mut secrets = Secrets::default();
-    for file in swarm.plan.carried.iter().filter(|file| is_named_like_a_secret(file)) {
-        let path = swarm.project.location.checkout.join(file);
-        let is_small = path.metadata().is_ok_and(|it| it.is_file() && (1..=LARGEST_READ).contains(&it.len()));
-        if let Some(bytes) = is_small.then(|| std::fs::read(&path).ok()).flatten() {
-            secrets.values.extend(in_file(file, &String::from_utf8_lossy(&bytes)));
-            secrets.files.push(bytes);
-        }
+/// Files that are named like secrets, within one folder.
+#[derive(Clone, Default)]
+pub struct SecretFiles {
+    folder: PathBuf,
+    names: Vec<String>,
+}
+
+impl SecretFiles {
+    pub fn among(folder: &Path, names: &[String]) -> Self {
+        Self { folder: folder.into(), names: names.iter().filter(|it| is_named_like_a_secret(it)).cloned().collect() }
     }
-    secrets
+
+    pub fn directly_in(folder: &Path) -> Self {
+        let children = files::children(folder).unwrap_or_default();
+        Self::among(folder, &Vec::from_iter(children.iter().map(|path| files::name(path))))
+    }
+
+    pub(crate) fn carried_by(swarm: &SwarmContext) -> Self {
+        Self::among(&swarm.project.location.checkout, &swarm.plan.carried)
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.names.is_empty()
+    }
+
+    /// One that cannot be read cannot be carried or printed either.
+    pub(crate) fn read(&self) -> Secrets {
+        let mut secrets = Secrets::default();
+        for name in &self.names {
+            let path = self.folder.join(name);
+            let is_small = path.metadata().is_ok_and(|it| it.is_file() && (1..=LARGEST_READ).contains(&it.len()));
+            if let Some(bytes) = is_small.then(|| std::fs::read(&path).ok()).flatten() {
+                secrets.values.extend(in_file(name, &String::from_utf8_lossy(&bytes)));
+                secrets.files.push(bytes);
+            }
+        }
+        secrets
+    }
+
+    /// What to mask in logs.
+    pub fn texts(&self) -> Vec<String> {
+        self.read().values.into_iter().map(|secret| secret.text).collect()
+    }
 }
 
 pub(crate) fn exported(swarm: &SwarmContext) -> Vec<Secret> {

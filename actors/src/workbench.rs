@@ -15,13 +15,14 @@ use covey_process::confine::{Access, Confinement};
 use covey_process::keeper::{Keeper, Launch, Record};
 use covey_process::{Environment, files, log};
 
+use crate::artifacts;
 use crate::assignment::{Assignment, StepError, SwarmContext, blocking};
 use crate::child_env::{self, Origin, Places};
 use crate::executor::revealed;
 use crate::faults::{self, transition};
 use crate::home::{Home, Stage};
 use crate::sandbox::{Holder, Lease, Pool, PoolKind, SandboxMessage, Slot};
-use crate::{artifacts, secrets};
+use crate::secrets::SecretFiles;
 
 /// How much of a failed command's output goes into the ledger.
 const OUTPUT_KEPT: u64 = 2000;
@@ -168,8 +169,7 @@ impl<'a> Workbench<'a> {
         );
         child_env::add_swarm(&mut self.env, id);
         if !plan.carried.is_empty() {
-            let carried = self.job.blocking(|swarm| Ok(secrets::carried(swarm))).await?;
-            self.masked = carried.values.into_iter().map(|secret| secret.text).collect();
+            self.masked = self.job.blocking(|swarm| Ok(SecretFiles::carried_by(swarm).texts())).await?;
         }
         self.confinement = plan.is_confined.then(|| self.confine()).transpose()?;
         Ok(())

@@ -1,5 +1,6 @@
-//! The user's secrets reach a swarm's agents, and neither its commits nor its reports.
+//! The user's secrets reach agents and steps, and neither commits nor reports.
 
+use crate::pipelines::support::PipelineEnv;
 use crate::support::{TestEnv, assert_contains, assert_lacks};
 
 const PASSWORD: &str = "envfilepass991";
@@ -73,6 +74,95 @@ fn no_secret_is_in_a_summary_or_a_log() {
     let history = env.show(&run.head, "history");
     assert_contains(&history, "DB_PASSWORD=***");
     [PASSWORD, &token].into_iter().for_each(|secret| assert_lacks(&format!("{status}{history}"), secret));
+}
+
+#[test]
+fn an_encoded_secret_is_refused_and_masked() {
+    let env = with_dotenv();
+    let written = [
+        "printf %s $API_TOKEN | base64",
+        "printf 1%s2 $API_TOKEN | base64",
+        "printf 12%s $API_TOKEN | base64 -w 8",
+        "printf %s $API_TOKEN | od -An -tx1 | tr -d ' '",
+        "echo t0k%2Fen%2B%224711%26x",
+        r#"printf %s 't0k/en+\"4711&x'"#,
+        // The repository has this one.
+        "grep APP_KEY .env | base64",
+    ];
+    let agents = written.map(|command| format!("{command} | tee out"));
+
+    let run = env.swarm(&agents.each_ref().map(String::as_str)).env("API_TOKEN", "t0k/en+\"4711&x").succeeds();
+
+    for number in 1..written.len() {
+        assert_eq!(run.attempt(number).reason(), "adds the value of API_TOKEN to out");
+        let log = String::from_utf8(env.log_of(&format!("wave-01-run-0{number}"))).unwrap();
+        assert!(log.contains("***") && log.len() < 12, "{log}");
+    }
+    assert_eq!(env.landed(&run), ["out"]);
+}
+
+#[test]
+fn a_secret_is_found_at_the_end_of_a_large_file_and_behind_a_filter() {
+    let env = with_dotenv();
+    env.sh("git config filter.turn.clean 'tr a-z n-za-m'; git config filter.turn.smudge 'tr a-z n-za-m'
+        echo '*.turned filter=turn' > .gitattributes; grep DB_ .env > old.turned
+        git add .gitattributes old.turned; git commit -qm filter");
+    // The value lies across the border between two pieces.
+    let large = format!("yes '' | head -c {} > large; grep DB_ .env >> large", (33 << 20) - 16);
+
+    let run = env.swarm(&[&large, "grep DB_ .env > new.turned", "echo more >> old.turned"]).succeeds();
+
+    assert_eq!(run.attempt(1).reason(), "adds the value of DB_PASSWORD to large");
+    assert_eq!(run.attempt(2).reason(), "adds the value of DB_PASSWORD to new.turned");
+    assert_eq!(env.landed(&run), ["old.turned"]);
+}
+
+#[test]
+#[ignore = "needs git-lfs"]
+fn a_secret_is_found_in_lfs() {
+    let env = with_dotenv();
+    env.sh(
+        "git lfs install --local; git lfs track '*.bin'; echo 1 > old.bin; git add .gita* *.bin; git commit -qm lfs",
+    );
+
+    let run = env.swarm(&["cat .env >> old.bin", "echo 2 > new.bin"]).succeeds();
+
+    assert_eq!(run.attempt(1).reason(), "adds the value of DB_PASSWORD to old.bin");
+    assert_eq!(env.landed(&run), ["new.bin"]);
+}
+
+#[test]
+fn the_users_own_patterns_hold_for_what_agents_say() {
+    let env = TestEnv::new();
+    env.write_config("[memory]\nsensitive = ['ACME-[0-9]{4}']");
+    env.covey("memory sensitive add zed-[0-9]+").exits(0);
+    env.write("../summary.json", r#"{"summary": "Used ACME-1234 and zed-77", "claims": ["ACME-1234 works"]}"#);
+    let agent = format!("cp {} $COVEY_SWARM_METADATA_PATH; echo 1 > f", env.scratch("summary.json").display());
+    let message = |head: &str| env.sh(&format!("git log -1 --format=%B {head}"));
+
+    let run = env.swarm(&[&agent, "echo no access for zed-$((7 * 11)); exit 1"]).succeeds();
+
+    assert_contains(&message(&run.head), "Used [REDACTED] and [REDACTED]");
+    let ledger = env.covey("runs events --json").exits(0).text();
+    assert_contains(&ledger, "no access for [REDACTED]");
+    ["ACME-1234", "zed-77"].into_iter().for_each(|secret| assert_lacks(&ledger, secret));
+
+    std::fs::write(env.home().join("memory.db"), "damaged ".repeat(100)).unwrap();
+    assert_lacks(&message(&env.swarm(&[&agent]).succeeds().head), "zed-77");
+    assert_contains(&env.covey("swarm status --json").exits(0).text(), "your sensitive patterns cannot be read");
+}
+
+#[test]
+fn steps_and_gates_show_no_value_of_a_secret_file() {
+    let env = PipelineEnv::with_benchmarks("echo 100", "cat .env >&2; exit 1");
+    env.write(".env", format!("DB_PASSWORD={PASSWORD}\n"));
+    env.file("steps: {show: {run: cat .env}}");
+
+    env.run("").pipeline_succeeds();
+    assert_eq!(env.log("show"), "DB_PASSWORD=***\n");
+    env.submit_and_work().in_state("succeeded");
+    assert_eq!(env.log("show"), "DB_PASSWORD=***\n");
+    assert_contains(&env.compare("").json().run().text(), "DB_PASSWORD=***");
 }
 
 #[test]

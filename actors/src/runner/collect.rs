@@ -4,7 +4,7 @@ use std::io::BufReader;
 use std::path::Path;
 
 use covey_agents::{ReceiptFormat, TimeZone};
-use covey_conversation::redact::Redactor;
+use covey_conversation::redact::MARK;
 use covey_git::sandbox::{Sandbox, Secrets};
 use covey_pipelines::receipt::Receipt;
 use covey_pipelines::step::{Ended, Exit};
@@ -20,7 +20,7 @@ use covey_process::sightings;
 use super::Attempt;
 use crate::assignment::{StepError, SwarmContext};
 use crate::home::Home;
-use crate::secrets;
+use crate::secrets::{self, SecretFiles};
 use crate::workbench::keep_outputs;
 
 const STDERR_READ: u64 = 64 * 1024;
@@ -35,7 +35,7 @@ impl Attempt {
         ended: Ended,
     ) -> Result<AttemptResult, StepError> {
         let (exit, mut result) = (ended.exit, AttemptResult::empty(ended.exit));
-        let mut secrets = secrets::carried(swarm);
+        let mut secrets = SecretFiles::carried_by(swarm).read();
         if let (Role::ByHand, Some(edit)) = (&self.task.role, &self.task.from) {
             let message = swarm.project.message_of(edit)?;
             result.receipt.summary =
@@ -48,6 +48,14 @@ impl Attempt {
             self.price(swarm, &mut result);
         }
         result.had_no_agent = self.task.role == Role::ByHand;
+        let mut last_words = [&self.files.stderr_log, &self.files.log]
+            .into_iter()
+            .filter(|_| exit != Exit::SUCCESS)
+            .find_map(|log| log::tail(log, 1000).ok().filter(|tail| !tail.trim().is_empty()));
+        if !result.had_no_agent {
+            redact(swarm, &mut result.receipt, last_words.as_mut());
+        }
+        result.last_words = last_words.as_deref().and_then(last_line);
         match keep_outputs(home, sandbox, swarm) {
             Ok(artifacts) => result.artifacts = artifacts,
             Err(error) if files::is_full(home.root()) => return Err(error.into()),
@@ -55,9 +63,6 @@ impl Attempt {
         }
         if exit == Exit::SUCCESS && result.receipt.error.is_none() {
             result.mishap = self.unresolved(sandbox.tree());
-        }
-        if exit != Exit::SUCCESS {
-            result.last_words = [&self.files.stderr_log, &self.files.log].into_iter().find_map(|log| last_line(log));
         }
         let message = prompt::commit_message(&swarm.plan, &swarm.id, &self.task, result.receipt.summary.as_deref());
         secrets.values.extend(secrets::exported(swarm));
@@ -136,21 +141,37 @@ impl Attempt {
         // The logs are masked as they are written, and the metadata file is not.
         let masker = Masker::new(&sightings::added_to(&swarm.env, &self.files.metadata), &[])
             .and(carried.values.iter().map(|secret| &secret.text));
-        let texts = receipt.summary.iter_mut().chain(&mut receipt.claims).chain(&mut receipt.notes);
-        let texts = texts.chain(receipt.findings.iter_mut().map(|finding| &mut finding.text));
-        let texts = texts.chain(receipt.error.iter_mut().map(|error| &mut error.message));
-        for text in texts {
-            masker.mask_text(text);
-            Redactor::default().redact(text);
-        }
-        // Redacted, answers that differ would count as one.
+        texts(&mut receipt).for_each(|text| masker.mask_text(text));
+        // It is only masked: redacted, answers that differ would count as one.
         receipt.answer.iter_mut().for_each(|answer| masker.mask_text(answer));
         Ok(receipt)
     }
 }
 
-fn last_line(log: &Path) -> Option<String> {
-    let mut tail = log::tail(log, 1000).ok()?;
-    Redactor::default().redact(&mut tail);
+/// What an agent said, but for its answer.
+fn texts(receipt: &mut Receipt) -> impl Iterator<Item = &mut String> {
+    let texts = receipt.summary.iter_mut().chain(&mut receipt.claims).chain(&mut receipt.notes);
+    let texts = texts.chain(receipt.findings.iter_mut().map(|finding| &mut finding.text));
+    texts.chain(receipt.error.iter_mut().map(|error| &mut error.message))
+}
+
+/// If the user's patterns cannot be had, the words are given up and the work is not.
+fn redact(swarm: &SwarmContext, receipt: &mut Receipt, last_words: Option<&mut String>) {
+    let said: Vec<&mut String> = texts(receipt).chain(last_words).collect();
+    if said.is_empty() {
+        return;
+    }
+    match &*swarm.redactor {
+        Ok(redactor) => said.into_iter().for_each(|text| _ = redactor.redact(text)),
+        Err(error) => {
+            said.into_iter().for_each(|text| *text = MARK.into());
+            receipt
+                .notes
+                .push(format!("its words are left out, since your sensitive patterns cannot be read: {error}"));
+        }
+    }
+}
+
+fn last_line(tail: &str) -> Option<String> {
     tail.lines().rfind(|line| !line.trim().is_empty()).map(|line| headline(line, 160))
 }

@@ -10,6 +10,8 @@ use std::sync::Arc;
 use covey_actors::executor::{Execution, SEAT, revealed};
 use covey_actors::harvest::Harvest;
 use covey_actors::home::Home;
+use covey_actors::secrets::SecretFiles;
+use covey_git::Location;
 use covey_pipelines::gate::TARGET_VARIABLES;
 use covey_pipelines::ids::{Name, StepId};
 use covey_pipelines::job::command::JobCommand;
@@ -31,6 +33,7 @@ use crate::travel::{Courier, Site};
 
 pub(crate) struct PipelineContext {
     env: Arc<Environment>,
+    secret_files: SecretFiles,
     log_cap: u64,
     site: Option<Arc<Site>>,
 }
@@ -38,13 +41,19 @@ pub(crate) struct PipelineContext {
 impl Hosting for Pipeline {
     fn context(
         _: &Home,
-        _: &PipelineRun,
+        run: &PipelineRun,
         env: Environment,
         settings: &Settings,
         site: Option<Site>,
     ) -> Result<Context> {
-        let context = PipelineContext { env: Arc::new(env), log_cap: settings.log_cap(), site: site.map(Arc::new) };
-        Ok(Context::Pipeline(Arc::new(context)))
+        let plan = &run.work.plan;
+        let secret_files = match &plan.snapshot {
+            None => SecretFiles::directly_in(&plan.folder),
+            Some(snapshot) => Location::discover(&plan.folder)
+                .map_or_else(SecretFiles::default, |it| SecretFiles::among(&it.checkout, &snapshot.carried)),
+        };
+        let (env, log_cap, site) = (Arc::new(env), settings.log_cap(), site.map(Arc::new));
+        Ok(Context::Pipeline(Arc::new(PipelineContext { env, secret_files, log_cap, site })))
     }
 
     fn requirements(&self) -> BTreeSet<&[Name]> {
@@ -169,6 +178,7 @@ pub(super) fn execution(
         env,
         variables,
         secrets: plan.graph.secrets.clone(),
+        secret_files: context.secret_files.clone(),
         input,
         log: harvest.files.log(),
         log_cap: context.log_cap,

@@ -57,6 +57,7 @@ pub(crate) fn swarm_context(
 ) -> Context {
     let (id, plan, files) = (run.id.clone(), run.work.plan.clone(), home.run(&run.id));
     let (profiles, prices, log_cap) = (settings.profiles(), settings.prices(), settings.log_cap());
+    let redactor = Arc::new(settings.memory.redactor_in(home, &settings.storage).map_err(|error| error.message));
     let copies = site.as_ref().map(|_| shared_copies(&files));
     let build = move |project: Arc<Project>| {
         let (Location { checkout, repository }, mut plan) = (project.location.clone(), plan.clone());
@@ -70,7 +71,7 @@ pub(crate) fn swarm_context(
         }
         let (id, files, env, profiles, prices) =
             (id.clone(), files.clone(), env.clone(), profiles.clone(), prices.clone());
-        SwarmContext { id, plan, files, project, env, profiles, prices, log_cap }
+        SwarmContext { id, plan, files, project, env, profiles, prices, log_cap, redactor: redactor.clone() }
     };
     let built = project.map_or_else(OnceLock::new, |project| Arc::new(build(project)).into());
     Context::Swarm(Arc::new(SwarmKit { site: site.map(Arc::new), build: Box::new(build), built }))

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use covey_actors::executor::command_line;
 use covey_actors::sample::{self, LARGEST_OUTPUT, Reading};
+use covey_actors::secrets::SecretFiles;
 use covey_actors::visit::Visit;
 use covey_git::Project;
 use covey_measure::Comparison;
@@ -30,6 +31,8 @@ struct Bench<'a> {
     service: &'a Service,
     plan: &'a GatePlan,
     keepers: Keepers,
+    /// The secrets in the carried files.
+    masked: Vec<String>,
     cancel: CancellationToken,
     serial: u64,
 }
@@ -57,7 +60,8 @@ pub(super) fn measure(
     let sides = [side("baseline", &report.baseline)?, side("candidate", &candidate.commit)?];
     let cancel = CancellationToken::new();
     let keepers = Keepers::new(&service.home.beacons()).hiding(service.storage()?.secret());
-    let mut bench = Bench { service, plan, keepers, cancel: cancel.clone(), serial: 0 };
+    let masked = SecretFiles::among(&project.location.checkout, &candidate.carried).texts();
+    let mut bench = Bench { service, plan, keepers, masked, cancel: cancel.clone(), serial: 0 };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     runtime.block_on(async {
         let mut signals = StopSignals::listen()?;
@@ -156,7 +160,7 @@ impl Bench<'_> {
             cwd: folder.into(),
             env: env.clone(),
             secrets: Vec::new(),
-            masked: Vec::new(),
+            masked: self.masked.clone(),
             report: None,
             stdin: None,
             log: scratch.join("stdout"),

@@ -1,7 +1,8 @@
 //! The patterns that are redacted. They hold for every project.
 
+use covey_actors::home::Home;
 use covey_conversation::redact::{Redactor, built_in_rules};
-use covey_memory::Reader;
+use covey_memory::{Memory, Reader};
 use covey_pipelines::word_enum;
 use covey_process::files;
 use serde::Serialize;
@@ -9,6 +10,7 @@ use serde::Serialize;
 use super::{MemorySettings, Progress};
 use crate::service::Service;
 use crate::service::paging::{Page, PageOptions};
+use crate::settings::Storage;
 use crate::{Error, ErrorKind, Result};
 
 word_enum! {
@@ -43,7 +45,19 @@ pub struct Purged {
 
 impl MemorySettings {
     pub(super) fn redactor(&self, store: &Reader) -> Result<Redactor> {
-        Redactor::new(self.sensitive.iter().chain(&store.patterns()?))
+        self.redactor_with(&store.patterns()?)
+    }
+
+    /// For a caller that has no other use for the memory store.
+    pub(crate) fn redactor_in(&self, home: &Home, storage: &Storage) -> Result<Redactor> {
+        match storage.is_shared() || home.memory().exists() {
+            true => Memory::open_read_only(&home.memory_on(storage.server()))?.read(|store| self.redactor(store)),
+            false => self.redactor_with(&[]),
+        }
+    }
+
+    fn redactor_with(&self, added: &[String]) -> Result<Redactor> {
+        Redactor::new(self.sensitive.iter().chain(added))
             .map_err(|error| Error::new(ErrorKind::Config, error).hint("correct memory.sensitive in config.toml"))
     }
 }

@@ -61,7 +61,7 @@ impl Sandbox {
         let (tree, mut difference) = self.work(&store)?;
         self.note_caches(difference.holds_cache)?;
         manifest::save(&self.state_file("disturbed"), &difference.disturbed, std::iter::empty())?;
-        let (search, base_tree) = (Search { sandbox: self, store: &store, base, secrets }, store.tree_of(base)?);
+        let (search, base_tree) = (Search::new(self, &store, base, secrets), store.tree_of(base)?);
         let mut withheld = self.edited_carried();
         // A commit may have taken a carried file's place.
         withheld.retain(|path| !difference.edits.contains_key(path.as_bytes().as_bstr()));

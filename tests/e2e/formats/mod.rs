@@ -82,6 +82,12 @@ fn a_database_of_queue_format_2_and_memory_format_1_opens_whole() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
+fn a_database_of_queue_format_3_and_memory_format_1_opens_whole() {
+    assert_database_opens("postgres-queue-3-memory-1");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
 fn no_store_is_made_in_a_database_that_cannot_hold_all_text() {
     let postgres = Postgres::start();
     postgres.sql("CREATE DATABASE narrow ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0");

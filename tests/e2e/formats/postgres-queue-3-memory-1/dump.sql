@@ -1,0 +1,744 @@
+SET statement_timeout = 0;
+SET lock_timeout = 0;
+SET idle_in_transaction_session_timeout = 0;
+SET client_encoding = 'UTF8';
+SET standard_conforming_strings = on;
+SELECT pg_catalog.set_config('search_path', '', false);
+SET check_function_bodies = false;
+SET xmloption = content;
+SET client_min_messages = warning;
+SET row_security = off;
+CREATE SCHEMA covey;
+CREATE SCHEMA covey_memory;
+CREATE FUNCTION covey.clock() RETURNS bigint
+    LANGUAGE sql STABLE
+    AS $$SELECT (extract(epoch FROM statement_timestamp()) * 1000)::bigint$$;
+CREATE FUNCTION covey.environment_released() RETURNS trigger
+    LANGUAGE plpgsql
+    SET search_path TO 'covey'
+    AS $$ BEGIN
+    UPDATE environments SET users = users - 1 WHERE id = old.env;
+    RETURN NULL;
+END $$;
+CREATE FUNCTION covey.runs_changed() RETURNS trigger
+    LANGUAGE plpgsql
+    SET search_path TO 'covey'
+    AS $$ BEGIN
+    INSERT INTO counts
+        SELECT queue, state, sum(step), pg_backend_pid()
+        FROM (SELECT queue, state, -1 AS step FROM earlier UNION ALL SELECT queue, state, 1 FROM later) AS moves
+        WHERE queue IS NOT NULL GROUP BY queue, state HAVING sum(step) <> 0
+        ON CONFLICT (queue, state, shard) DO UPDATE SET jobs = counts.jobs + excluded.jobs;
+    RETURN NULL;
+END $$;
+CREATE FUNCTION covey.runs_removed() RETURNS trigger
+    LANGUAGE plpgsql
+    SET search_path TO 'covey'
+    AS $$ BEGIN
+    INSERT INTO counts
+        SELECT queue, state, -count(*), pg_backend_pid() FROM earlier WHERE queue IS NOT NULL GROUP BY queue, state
+        ON CONFLICT (queue, state, shard) DO UPDATE SET jobs = counts.jobs + excluded.jobs;
+    RETURN NULL;
+END $$;
+SET default_tablespace = '';
+SET default_table_access_method = heap;
+CREATE TABLE covey.blob_chunks (
+    blob text NOT NULL COLLATE pg_catalog."C",
+    ordinal bigint NOT NULL,
+    bytes bytea NOT NULL
+);
+ALTER TABLE ONLY covey.blob_chunks ALTER COLUMN bytes SET STORAGE EXTERNAL;
+CREATE TABLE covey.blobs (
+    id text NOT NULL COLLATE pg_catalog."C",
+    size bigint NOT NULL,
+    holders bigint NOT NULL
+);
+CREATE TABLE covey.clones (
+    project text NOT NULL COLLATE pg_catalog."C",
+    mark text NOT NULL COLLATE pg_catalog."C"
+);
+CREATE TABLE covey.comparisons (
+    project text NOT NULL,
+    name text NOT NULL,
+    report text NOT NULL
+);
+CREATE TABLE covey.counts (
+    queue text NOT NULL COLLATE pg_catalog."C",
+    state text NOT NULL,
+    jobs bigint NOT NULL,
+    shard bigint DEFAULT 0 NOT NULL
+)
+WITH (fillfactor='30');
+CREATE TABLE covey.environments (
+    id text NOT NULL,
+    users bigint NOT NULL,
+    body bytea
+);
+CREATE TABLE covey.events (
+    run bigint NOT NULL,
+    seq bigint NOT NULL,
+    at bigint NOT NULL,
+    body text NOT NULL
+);
+CREATE TABLE covey.format (
+    version integer
+);
+CREATE TABLE covey.housekeeping (
+    last_at bigint NOT NULL
+);
+CREATE TABLE covey.links (
+    clone text NOT NULL,
+    head text NOT NULL
+);
+CREATE TABLE covey.log_pieces (
+    run bigint NOT NULL,
+    name text NOT NULL COLLATE pg_catalog."C",
+    try bigint NOT NULL,
+    start bigint NOT NULL,
+    finish bigint NOT NULL,
+    machine text NOT NULL,
+    bytes bytea NOT NULL
+);
+ALTER TABLE ONLY covey.log_pieces ALTER COLUMN bytes SET STORAGE EXTERNAL;
+CREATE TABLE covey.logs (
+    run bigint NOT NULL,
+    name text NOT NULL COLLATE pg_catalog."C",
+    try bigint NOT NULL,
+    blob text NOT NULL COLLATE pg_catalog."C",
+    machine text NOT NULL,
+    cut_start bigint NOT NULL,
+    cut_end bigint NOT NULL,
+    finish bigint NOT NULL
+);
+CREATE TABLE covey.machines (
+    id text NOT NULL COLLATE pg_catalog."C",
+    name text NOT NULL,
+    seen_at bigint NOT NULL,
+    lease_until bigint,
+    tidied_at bigint DEFAULT covey.clock() NOT NULL
+);
+CREATE TABLE covey.measurers (
+    id text NOT NULL,
+    seat bigint,
+    turn bigint
+);
+CREATE TABLE covey.needs (
+    run bigint NOT NULL,
+    needed bigint NOT NULL
+);
+CREATE TABLE covey.parcels (
+    run text NOT NULL COLLATE pg_catalog."C",
+    name text NOT NULL COLLATE pg_catalog."C",
+    blob text NOT NULL COLLATE pg_catalog."C",
+    follows text,
+    sent_at bigint NOT NULL
+);
+CREATE TABLE covey.plans (
+    run bigint NOT NULL,
+    plan text NOT NULL
+);
+CREATE TABLE covey.queues (
+    name text NOT NULL COLLATE pg_catalog."C",
+    paused bigint DEFAULT 0 NOT NULL,
+    slots bigint,
+    rate text
+);
+CREATE TABLE covey.runs (
+    number bigint NOT NULL,
+    kind text COLLATE pg_catalog."C",
+    id text COLLATE pg_catalog."C",
+    project text COLLATE pg_catalog."C",
+    owner text,
+    lender bigint,
+    queue text COLLATE pg_catalog."C",
+    key text COLLATE pg_catalog."C",
+    env text,
+    state text NOT NULL COLLATE pg_catalog."C",
+    created_at bigint NOT NULL,
+    updated_at bigint NOT NULL,
+    summary text,
+    plan text
+);
+ALTER TABLE covey.runs ALTER COLUMN number ADD GENERATED BY DEFAULT AS IDENTITY (
+    SEQUENCE NAME covey.runs_number_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
+CREATE TABLE covey.schedules (
+    name text NOT NULL COLLATE pg_catalog."C",
+    next_at bigint,
+    env text NOT NULL,
+    schedule text NOT NULL
+);
+CREATE TABLE covey.starts (
+    queue text NOT NULL,
+    ordinal bigint NOT NULL,
+    at bigint NOT NULL
+);
+CREATE TABLE covey.steps (
+    run bigint NOT NULL,
+    step bigint NOT NULL,
+    lane text NOT NULL,
+    worker text COLLATE pg_catalog."C",
+    stopping bigint DEFAULT 0 NOT NULL,
+    queue text COLLATE pg_catalog."C",
+    priority bigint DEFAULT 0 NOT NULL,
+    locks text,
+    due_at bigint,
+    is_retry bigint DEFAULT 0 NOT NULL,
+    has_needs bigint DEFAULT 0 NOT NULL,
+    parked_on text DEFAULT ''::text NOT NULL COLLATE pg_catalog."C",
+    lender bigint,
+    ticket text
+)
+WITH (autovacuum_vacuum_scale_factor='0', autovacuum_vacuum_threshold='10000', vacuum_truncate='false');
+CREATE TABLE covey.tokens (
+    name text NOT NULL COLLATE pg_catalog."C",
+    hash text NOT NULL,
+    scope text NOT NULL,
+    created_at bigint NOT NULL
+);
+CREATE TABLE covey.workers (
+    id text NOT NULL COLLATE pg_catalog."C",
+    profile text NOT NULL,
+    wants_news bigint DEFAULT 0 NOT NULL,
+    draining bigint DEFAULT 0 NOT NULL,
+    told_to_leave bigint DEFAULT 0 NOT NULL
+)
+WITH (fillfactor='30');
+CREATE TABLE covey_memory.attempts (
+    number bigint NOT NULL,
+    run text NOT NULL,
+    child text NOT NULL,
+    started_at bigint NOT NULL,
+    facts text NOT NULL,
+    settled boolean DEFAULT false NOT NULL
+);
+ALTER TABLE covey_memory.attempts ALTER COLUMN number ADD GENERATED BY DEFAULT AS IDENTITY (
+    SEQUENCE NAME covey_memory.attempts_number_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
+CREATE TABLE covey_memory.conversations (
+    number bigint NOT NULL,
+    id text NOT NULL COLLATE pg_catalog."C",
+    host text NOT NULL,
+    session text NOT NULL,
+    parent_session text,
+    forked_from bigint,
+    project text NOT NULL,
+    cwd text,
+    in_sandbox boolean NOT NULL,
+    source text NOT NULL,
+    title text,
+    opening bigint,
+    started_at bigint NOT NULL,
+    updated_at bigint NOT NULL,
+    message_count bigint DEFAULT 0 NOT NULL,
+    attempt bigint,
+    settled boolean DEFAULT false NOT NULL,
+    "position" bigint GENERATED ALWAYS AS (((LEAST((GREATEST(updated_at, (0)::bigint) / 1000), (((1)::bigint << 35) - 1)) << 28) | number)) STORED
+);
+ALTER TABLE covey_memory.conversations ALTER COLUMN number ADD GENERATED BY DEFAULT AS IDENTITY (
+    SEQUENCE NAME covey_memory.conversations_number_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
+CREATE TABLE covey_memory.entries (
+    id bigint NOT NULL,
+    project text NOT NULL,
+    created_at bigint NOT NULL,
+    confidence double precision NOT NULL,
+    source text NOT NULL,
+    session text,
+    tags text NOT NULL,
+    text text NOT NULL
+);
+ALTER TABLE covey_memory.entries ALTER COLUMN id ADD GENERATED BY DEFAULT AS IDENTITY (
+    SEQUENCE NAME covey_memory.entries_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
+CREATE TABLE covey_memory.entry_keys (
+    key bytea NOT NULL,
+    entry bigint NOT NULL
+);
+CREATE TABLE covey_memory.entry_terms (
+    rowid bigint NOT NULL,
+    terms text[] NOT NULL COLLATE pg_catalog."C"
+);
+CREATE TABLE covey_memory.format (
+    version integer
+);
+CREATE TABLE covey_memory.links (
+    clone text NOT NULL,
+    head text NOT NULL
+);
+CREATE TABLE covey_memory.message_terms (
+    rowid bigint NOT NULL,
+    terms text[] NOT NULL COLLATE pg_catalog."C"
+);
+CREATE TABLE covey_memory.messages (
+    id bigint NOT NULL,
+    key bytea NOT NULL,
+    conversation bigint NOT NULL,
+    at bigint NOT NULL,
+    role text NOT NULL,
+    kind text NOT NULL,
+    model text,
+    tool text,
+    text text NOT NULL,
+    bytes bigint GENERATED ALWAYS AS (octet_length(replace(replace(text, ''::text, '0'::text), ''::text, ''::text))) STORED
+);
+CREATE TABLE covey_memory.meters (
+    number bigint NOT NULL,
+    host text NOT NULL,
+    provider text,
+    model text
+);
+ALTER TABLE covey_memory.meters ALTER COLUMN number ADD GENERATED BY DEFAULT AS IDENTITY (
+    SEQUENCE NAME covey_memory.meters_number_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
+CREATE TABLE covey_memory.patterns (
+    number bigint NOT NULL,
+    pattern text NOT NULL
+);
+ALTER TABLE covey_memory.patterns ALTER COLUMN number ADD GENERATED BY DEFAULT AS IDENTITY (
+    SEQUENCE NAME covey_memory.patterns_number_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
+CREATE TABLE covey_memory.projects (
+    id text NOT NULL COLLATE pg_catalog."C",
+    path text
+);
+CREATE TABLE covey_memory.promoted_runs (
+    id text NOT NULL COLLATE pg_catalog."C",
+    updated_at bigint NOT NULL
+);
+CREATE TABLE covey_memory.requests (
+    id bigint NOT NULL,
+    at bigint NOT NULL,
+    conversation bigint,
+    attempt bigint,
+    meter bigint NOT NULL,
+    input bigint,
+    cache_read bigint,
+    cache_write bigint,
+    hour_writes bigint,
+    output bigint,
+    reasoning bigint,
+    unsplit bigint,
+    cost double precision,
+    share double precision,
+    key bytea NOT NULL
+);
+ALTER TABLE covey_memory.requests ALTER COLUMN id ADD GENERATED BY DEFAULT AS IDENTITY (
+    SEQUENCE NAME covey_memory.requests_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
+CREATE TABLE covey_memory.runs (
+    id text NOT NULL COLLATE pg_catalog."C",
+    updated_at bigint NOT NULL
+);
+CREATE TABLE covey_memory.sources (
+    path bytea NOT NULL,
+    stamp text,
+    checkpoint text NOT NULL
+);
+CREATE TABLE covey_memory.summaries (
+    id bigint NOT NULL,
+    conversation bigint NOT NULL,
+    depth bigint NOT NULL,
+    parent bigint,
+    first bigint NOT NULL,
+    last bigint NOT NULL,
+    message_count bigint NOT NULL,
+    started_at bigint NOT NULL,
+    ended_at bigint NOT NULL,
+    source_tokens bigint NOT NULL,
+    summariser text NOT NULL,
+    created_at bigint NOT NULL,
+    promoted boolean NOT NULL,
+    text text NOT NULL
+);
+ALTER TABLE covey_memory.summaries ALTER COLUMN id ADD GENERATED BY DEFAULT AS IDENTITY (
+    SEQUENCE NAME covey_memory.summaries_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
+CREATE TABLE covey_memory.summarising (
+    request bigint NOT NULL,
+    conversation bigint NOT NULL
+);
+CREATE TABLE covey_memory.summary_terms (
+    rowid bigint NOT NULL,
+    terms text[] NOT NULL COLLATE pg_catalog."C"
+);
+CREATE TABLE covey_memory.sums (
+    at bigint NOT NULL,
+    conversation bigint NOT NULL,
+    attempt bigint,
+    meter bigint NOT NULL,
+    input bigint,
+    cache_read bigint,
+    cache_write bigint,
+    hour_writes bigint,
+    output bigint,
+    reasoning bigint,
+    cost double precision,
+    requests bigint NOT NULL,
+    longest_prompt bigint NOT NULL
+);
+COPY covey.blob_chunks (blob, ordinal, bytes) FROM stdin;
+5891b5b522d5df086d0ff0b110fbd9d21bb4fc7163af34d08286a2e846f6be03	0	\\x28b52ffd200631000068656c6c6f0a
+9e2f1cc5702620b70c9ae1cf1d42f9b20e36d3f239b4281ac17a6d0814a82adc	0	\\x28b52ffd200f790000776176652d30312d72756e2d30310a
+006765be666659e5f5f3e0faf6a6ec5777b7e4c49b7d138ab6b5a8efa924327b	0	\\x28b52ffd200f790000776176652d30312d72756e2d30320a
+56f6e6304d02d413bb7d5d463ac5cdc58551266dc7269b467fc385815f39b913	0	\\x28b52ffd20063100006275696c740a
+\.
+COPY covey.blobs (id, size, holders) FROM stdin;
+5891b5b522d5df086d0ff0b110fbd9d21bb4fc7163af34d08286a2e846f6be03	6	1
+9e2f1cc5702620b70c9ae1cf1d42f9b20e36d3f239b4281ac17a6d0814a82adc	15	1
+006765be666659e5f5f3e0faf6a6ec5777b7e4c49b7d138ab6b5a8efa924327b	15	1
+56f6e6304d02d413bb7d5d463ac5cdc58551266dc7269b467fc385815f39b913	6	1
+\.
+COPY covey.clones (project, mark) FROM stdin;
+ca46481532d6	d43fd2bf9a0d36045d0a8e3440f7012abb711012
+\.
+COPY covey.comparisons (project, name, report) FROM stdin;
+\.
+COPY covey.counts (queue, state, jobs, shard) FROM stdin;
+later	queued	1	0
+default	queued	0	0
+default	running	0	0
+default	failed	1	0
+default	succeeded	1	0
+\.
+COPY covey.environments (id, users, body) FROM stdin;
+\.
+COPY covey.events (run, seq, at, body) FROM stdin;
+1	1	1799091378409	{"type":"step_started","step":1}
+2	1	1799091378409	{"type":"step_started","step":1}
+2	2	1799091378436	{"type":"step_ended","step":1,"outcome":{"exited":{"exit":{"code":1},"started_at":"2027-01-04T19:36:18.434Z","ended_at":"2027-01-04T19:36:18.434Z"}}}
+2	3	1799091378436	{"type":"run_ended","state":"failed","reason":"failed","resumable":true}
+1	2	1799091378461	{"type":"step_ended","step":1,"outcome":{"exited":{"exit":{"code":0},"started_at":"2027-01-04T19:36:18.433Z","ended_at":"2027-01-04T19:36:18.436Z"}}}
+1	3	1799091378461	{"type":"run_ended","state":"succeeded","reason":"succeeded","resumable":false}
+4	1	1799091378684	{"type":"run_started"}
+4	2	1799091378684	{"type":"step_queued","step":1,"task":{"check":{"commit":"d43fd2bf9a0d36045d0a8e3440f7012abb711012","subject":"base"}}}
+4	3	1799091378727	{"type":"step_started","step":1}
+4	4	1799091378778	{"type":"step_ended","step":1,"outcome":{"checked":{"setup":null,"checks":[{"command":"true","exit":{"code":0},"output":""}]}}}
+4	5	1799091378778	{"type":"wave_started","wave":1,"base":"d43fd2bf9a0d36045d0a8e3440f7012abb711012"}
+4	6	1799091378778	{"type":"step_queued","step":2,"task":{"attempt":{"child":"wave-01-run-01","index":1,"base":"d43fd2bf9a0d36045d0a8e3440f7012abb711012","continues":null,"from":null}}}
+4	7	1799091378778	{"type":"step_queued","step":3,"task":{"attempt":{"child":"wave-01-run-02","index":2,"base":"d43fd2bf9a0d36045d0a8e3440f7012abb711012","continues":null,"from":null}}}
+4	8	1799091378778	{"type":"step_started","step":2}
+4	9	1799091378778	{"type":"step_started","step":3}
+4	10	1799091378858	{"type":"step_ended","step":2,"outcome":{"attempted":{"exit":{"code":0},"mishap":null,"patch":{"commit":"cecbfc480cf9997ea336c937d09a4f3257925f66","tree":"ff60cea07824d5ba7c773068087dfa825f609067","files":["note"],"lines_added":1,"lines_removed":0,"tests_lost":[]},"receipt":{"summary":null,"tokens":null,"usage":null,"cost_usd":null,"model":null,"session_id":null,"error":null,"claims":[],"notes":[],"answer":null,"findings":[],"found_nothing":false},"submodule_edits":[],"ignored":[],"last_words":null}}}
+4	11	1799091378858	{"type":"step_queued","step":4,"task":{"check":{"commit":"cecbfc480cf9997ea336c937d09a4f3257925f66","subject":{"attempt":"wave-01-run-01"}}}}
+4	12	1799091378858	{"type":"step_started","step":4}
+4	13	1799091378870	{"type":"step_ended","step":3,"outcome":{"attempted":{"exit":{"code":0},"mishap":null,"patch":{"commit":"f2c33677f637c19016305d7d3bb46785fec2a648","tree":"e2800707785b8c4c4a73395c51e66d85c3df07e2","files":["note"],"lines_added":1,"lines_removed":0,"tests_lost":[]},"receipt":{"summary":null,"tokens":null,"usage":null,"cost_usd":null,"model":null,"session_id":null,"error":null,"claims":[],"notes":[],"answer":null,"findings":[],"found_nothing":false},"submodule_edits":[],"ignored":[],"last_words":null}}}
+4	14	1799091378870	{"type":"step_queued","step":5,"task":{"check":{"commit":"f2c33677f637c19016305d7d3bb46785fec2a648","subject":{"attempt":"wave-01-run-02"}}}}
+4	15	1799091378870	{"type":"step_started","step":5}
+4	16	1799091378889	{"type":"step_ended","step":4,"outcome":{"checked":{"setup":null,"checks":[{"command":"true","exit":{"code":0},"output":""}]}}}
+4	17	1799091378897	{"type":"step_ended","step":5,"outcome":{"checked":{"setup":null,"checks":[{"command":"true","exit":{"code":0},"output":""}]}}}
+4	18	1799091378897	{"type":"step_queued","step":6,"task":{"stack":{"base":"d43fd2bf9a0d36045d0a8e3440f7012abb711012","picks":[{"child":"wave-01-run-01","commit":"cecbfc480cf9997ea336c937d09a4f3257925f66","tree":"ff60cea07824d5ba7c773068087dfa825f609067"},{"child":"wave-01-run-02","commit":"f2c33677f637c19016305d7d3bb46785fec2a648","tree":"e2800707785b8c4c4a73395c51e66d85c3df07e2"}]}}}
+4	19	1799091378897	{"type":"step_started","step":6}
+4	20	1799091378927	{"type":"step_ended","step":6,"outcome":{"stacked":[{"child":"wave-01-run-01","result":{"merged":{"commit":"cecbfc480cf9997ea336c937d09a4f3257925f66","tree":"ff60cea07824d5ba7c773068087dfa825f609067"}}},{"child":"wave-01-run-02","result":{"conflict":{"files":["note"]}}}]}}
+4	21	1799091378927	{"type":"step_queued","step":7,"task":{"check":{"commit":"cecbfc480cf9997ea336c937d09a4f3257925f66","subject":{"stack":{"wave":1}}}}}
+4	22	1799091378927	{"type":"step_started","step":7}
+4	23	1799091378969	{"type":"step_ended","step":7,"outcome":{"checked":{"setup":null,"checks":[{"command":"true","exit":{"code":0},"output":""}]}}}
+4	24	1799091378969	{"type":"step_queued","step":8,"task":{"land":{"from":null,"to":"cecbfc480cf9997ea336c937d09a4f3257925f66"}}}
+4	25	1799091378969	{"type":"step_started","step":8}
+4	26	1799091378996	{"type":"step_ended","step":8,"outcome":"landed"}
+4	27	1799091378996	{"type":"judged","child":"wave-01-run-01","verdict":"accepted","reason":"landed as cecbfc480c"}
+4	28	1799091378996	{"type":"judged","child":"wave-01-run-02","verdict":"conflict","reason":"conflicts with a higher-ranked patch in note"}
+4	29	1799091378996	{"type":"wave_ended","wave":1}
+4	30	1799091378996	{"type":"run_ended","state":"succeeded","reason":"the wave finished","resumable":false}
+5	1	1799091379126	{"type":"run_started"}
+5	2	1799091379126	{"type":"step_queued","step":1,"task":{"node":{"node":0,"priority":2,"locks":[]}}}
+5	3	1799091379157	{"type":"step_started","step":1}
+5	4	1799091379193	{"type":"step_ended","step":1,"outcome":{"produced":[{"exit":{"code":0},"started_at":"2027-01-04T19:36:19.172Z","ended_at":"2027-01-04T19:36:19.184Z"},{"outputs":{},"artifacts":[{"path":"out","size":6,"sha256":"56f6e6304d02d413bb7d5d463ac5cdc58551266dc7269b467fc385815f39b913","kind":"file"}],"reused":false,"gate":null,"failure":null}]}}
+5	5	1799091379193	{"type":"step_queued","step":2,"task":{"node":{"node":1,"priority":1,"locks":[]}}}
+5	6	1799091379193	{"type":"step_started","step":2}
+5	7	1799091379199	{"type":"step_ended","step":2,"outcome":{"exited":{"exit":{"code":3},"started_at":"2027-01-04T19:36:19.197Z","ended_at":"2027-01-04T19:36:19.198Z"}}}
+5	8	1799091379199	{"type":"run_ended","state":"failed","reason":"test failed","resumable":true}
+\.
+COPY covey.format (version) FROM stdin;
+3
+\.
+COPY covey.housekeeping (last_at) FROM stdin;
+1799091378277
+\.
+COPY covey.links (clone, head) FROM stdin;
+\.
+COPY covey.log_pieces (run, name, try, start, finish, machine, bytes) FROM stdin;
+\.
+COPY covey.logs (run, name, try, blob, machine, cut_start, cut_end, finish) FROM stdin;
+1	1.1.log	1	5891b5b522d5df086d0ff0b110fbd9d21bb4fc7163af34d08286a2e846f6be03	aa0754572c56	0	0	6
+4	wave-01-run-01/agent.log	1	9e2f1cc5702620b70c9ae1cf1d42f9b20e36d3f239b4281ac17a6d0814a82adc	aa0754572c56	0	0	15
+4	wave-01-run-02/agent.log	1	006765be666659e5f5f3e0faf6a6ec5777b7e4c49b7d138ab6b5a8efa924327b	aa0754572c56	0	0	15
+5	0.1.log	1	56f6e6304d02d413bb7d5d463ac5cdc58551266dc7269b467fc385815f39b913	aa0754572c56	0	0	6
+\.
+COPY covey.machines (id, name, seen_at, lease_until, tidied_at) FROM stdin;
+aa0754572c56	vm	1799091379163	1799091445163	1799091378406
+\.
+COPY covey.measurers (id, seat, turn) FROM stdin;
+\.
+COPY covey.needs (run, needed) FROM stdin;
+\.
+COPY covey.parcels (run, name, blob, follows, sent_at) FROM stdin;
+\.
+COPY covey.plans (run, plan) FROM stdin;
+4	{"checkout":"/tmp/covey-fixture/project","repository":"/tmp/covey-fixture/project/.git","origin":"d43fd2bf9a0d36045d0a8e3440f7012abb711012","base":"d43fd2bf9a0d36045d0a8e3440f7012abb711012","spec":"program.md","runs":2,"parallel":2,"max_waves":1,"patience":1,"preflight":true,"runners":[{"command":{"argv":["sh","-c","echo \\"$COVEY_SWARM_CHILD_ID\\" | tee note"]}}],"validate":["true"],"setup":null,"secrets":[],"carried":[],"carry":[],"python_paths":[],"cache":null,"protect":[],"search_space":[],"timeout":"2h","validate_timeout":"1h","reducer":"merge","notes":[],"tasks":[],"fitness":null,"judge":null,"quorum":null,"max_cost":null,"max_time":null,"locks":[],"shared":[],"keep":[],"is_confined":true,"is_exposed":false,"recalled":[],"source":{"machine":"aa0754572c56","shipment":null}}
+5	{"file":"ci.yaml","folder":"/tmp/covey-fixture/project","snapshot":null,"secrets":[],"has_artifacts":true,"graph":{"name":"ci","params":{},"secrets":[],"nodes":[{"name":"build","action":{"run":"echo built | tee out"},"artifacts":["out"]},{"name":"test","action":{"run":"exit 3"},"needs":[0]}]},"source":{"machine":"aa0754572c56","shipment":null}}
+\.
+COPY covey.queues (name, paused, slots, rate) FROM stdin;
+default	0	\N	\N
+later	1	2	\N
+\.
+COPY covey.runs (number, kind, id, project, owner, lender, queue, key, env, state, created_at, updated_at, summary, plan) FROM stdin;
+2	\N	\N	\N	\N	\N	default	\N	\N	failed	1799091378372	1799091378436	\N	{"command":{"argv":["false"]},"cwd":"/"}
+1	\N	\N	\N	\N	\N	default	\N	\N	succeeded	1799091378342	1799091378461	\N	{"command":{"argv":["echo","hello"]},"cwd":"/"}
+3	\N	\N	\N	\N	\N	later	\N		queued	1799091378517	1799091378517	\N	{"command":{"shell":"echo \\"$WORD\\""},"cwd":"/","queue":"later","env":{"WORD":"kept"}}
+5	pipeline	jeqzjdk4	ca46481532d6	aa0754572c56.f7e52daa2855	\N	\N	\N	\N	failed	1799091379119	1799091379199	{"id":"jeqzjdk4","state":"failed","stop_reason":"test failed","resumable":true,"created_at":"2027-01-04T19:36:19.119Z","updated_at":"2027-01-04T19:36:19.199Z","name":"ci","file":"ci.yaml","commit":null}	\N
+4	swarm	a5jy9qfr	ca46481532d6	aa0754572c56.599b51f7f12f	\N	\N	\N	\N	succeeded	1799091378665	1799091378996	{"id":"a5jy9qfr","state":"succeeded","stop_reason":"the wave finished","resumable":false,"created_at":"2027-01-04T19:36:18.665Z","updated_at":"2027-01-04T19:36:18.996Z","spec":"program.md","checkout":"/tmp/covey-fixture/project","base":"d43fd2bf9a0d36045d0a8e3440f7012abb711012","head":"cecbfc480cf9997ea336c937d09a4f3257925f66","branch":"covey/a5jy9qfr","cost_usd":null,"attempts_without_cost":2,"wave_count":1,"attempt_count":2,"accepted_count":1,"notes":[],"max_cost_usd":null,"charged_usd":null,"remaining_usd":null,"deadline":null,"confined":true}	\N
+\.
+COPY covey.schedules (name, next_at, env, schedule) FROM stdin;
+\.
+COPY covey.starts (queue, ordinal, at) FROM stdin;
+\.
+COPY covey.steps (run, step, lane, worker, stopping, queue, priority, locks, due_at, is_retry, has_needs, parked_on, lender, ticket) FROM stdin;
+3	1	jobs	\N	0	later	0	\N	\N	0	0		\N	\N
+\.
+COPY covey.tokens (name, hash, scope, created_at) FROM stdin;
+\.
+COPY covey.workers (id, profile, wants_news, draining, told_to_leave) FROM stdin;
+\.
+COPY covey_memory.attempts (number, run, child, started_at, facts, settled) FROM stdin;
+1	a5jy9qfr	wave-01-run-01	1799091378778	{"run":"a5jy9qfr","child":"wave-01-run-01","project":"ca46481532d6","runner":"command","model":null,"session":null,"started_at":"2027-01-04T19:36:18.778Z","ended_at":"2027-01-04T19:36:18.858Z","accepted":true,"usage":null,"tokens":null,"cost_usd":null}	t
+2	a5jy9qfr	wave-01-run-02	1799091378778	{"run":"a5jy9qfr","child":"wave-01-run-02","project":"ca46481532d6","runner":"command","model":null,"session":null,"started_at":"2027-01-04T19:36:18.778Z","ended_at":"2027-01-04T19:36:18.870Z","accepted":false,"usage":null,"tokens":null,"cost_usd":null}	t
+\.
+COPY covey_memory.conversations (number, id, host, session, parent_session, forked_from, project, cwd, in_sandbox, source, title, opening, started_at, updated_at, message_count, attempt, settled) FROM stdin;
+1	d98e99a99dc4	claude	s	\N	\N	ca46481532d6	/tmp/covey-fixture/project	f	aa0754572c56:/tmp/covey-fixture/.claude/projects/project/s.jsonl	\N	1	1798797600000	1798797605000	2	\N	t
+\.
+COPY covey_memory.entries (id, project, created_at, confidence, source, session, tags, text) FROM stdin;
+1	ca46481532d6	1799091378996	0.9	{"kind":"swarm","run":"a5jy9qfr","attempt":"wave-01-run-01"}	\N	["type:attempt","verdict:accepted"]	Task: Leave a note. Files: note. Landed.
+2	ca46481532d6	1799091378996	0.5	{"kind":"swarm","run":"a5jy9qfr","attempt":"wave-01-run-02"}	\N	["type:attempt","verdict:conflict"]	Task: Leave a note. Files: note. Did not land (conflict): conflicts with a higher-ranked patch in note.
+3	ca46481532d6	1799091379288	1	{"kind":"stored"}	\N	["locks"]	Sync outside the lock.
+\.
+COPY covey_memory.entry_keys (key, entry) FROM stdin;
+\\xebf463ec17dec8449b2a7b7af26d33cb	1
+\\x6c6a6825f740db5d3a757a12c8c983a6	1
+\\x2b96392d89b0c2cc86220586d489b719	2
+\\x1f173bffd719999777e147960ac4df05	2
+\\xaf60e54224e63869fe849ee0afd8fe3f	3
+\.
+COPY covey_memory.entry_terms (rowid, terms) FROM stdin;
+1	{task,leave,a,note,files,landed,_ca46481532d6}
+2	{task,leave,a,note,files,did,not,land,conflict,conflicts,with,higher,ranked,patch,in,_ca46481532d6}
+3	{sync,outside,the,lock,_ca46481532d6}
+\.
+COPY covey_memory.format (version) FROM stdin;
+1
+\.
+COPY covey_memory.links (clone, head) FROM stdin;
+\.
+COPY covey_memory.message_terms (rowid, terms) FROM stdin;
+1	{why,does,the,lock,time,out,_ca46481532d6}
+2	{the,lock,is,held,during,a,sync,_ca46481532d6}
+\.
+COPY covey_memory.messages (id, key, conversation, at, role, kind, model, tool, text) FROM stdin;
+1	\\x01a2d0b125003ffdc1a1dcd5f14e7880	1	1798797600000	user	text	\N	\N	Why does the lock time out?
+2	\\x01a2d0b138888f76b7b5ffe1de9f91ae	1	1798797605000	assistant	text	some-model	\N	The lock is held during a sync.
+\.
+COPY covey_memory.meters (number, host, provider, model) FROM stdin;
+1	claude	\N	some-model
+2	command	\N	\N
+\.
+COPY covey_memory.patterns (number, pattern) FROM stdin;
+\.
+COPY covey_memory.projects (id, path) FROM stdin;
+ca46481532d6	/tmp/covey-fixture/project
+\.
+COPY covey_memory.promoted_runs (id, updated_at) FROM stdin;
+a5jy9qfr	1799091378996
+\.
+COPY covey_memory.requests (id, at, conversation, attempt, meter, input, cache_read, cache_write, hour_writes, output, reasoning, unsplit, cost, share, key) FROM stdin;
+1	1798797605000	1	\N	1	120	0	0	0	30	0	\N	\N	\N	\\xed161b04c6e78b3455957f418cf5a7ed
+2	1799091378858	\N	1	2	\N	\N	\N	\N	\N	\N	\N	\N	\N	\\x24392a8eb627486699abf83428c88a16
+3	1799091378870	\N	2	2	\N	\N	\N	\N	\N	\N	\N	\N	\N	\\x8b5adcb086933da0c2c722e286d3fcfd
+\.
+COPY covey_memory.runs (id, updated_at) FROM stdin;
+a5jy9qfr	1799091378996
+\.
+COPY covey_memory.sources (path, stamp, checkpoint) FROM stdin;
+\\x6161303735343537326335363a2f746d702f636f7665792d666978747572652f2e636c617564652f70726f6a656374732f70726f6a6563742f732e6a736f6e6c	10013822:475:1799091378.210866278	{"context":{"origin":{"session":"s","parent":null,"cwd":"/tmp/covey-fixture/project"},"provider":null,"model":"some-model","at":1798797605000,"chain":[0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0],"notes":{}},"offset":475,"fingerprint":[126,158,219,170,90,159,176,16,0,63,194,208,149,165,179,131],"sessions":{}}
+\.
+COPY covey_memory.summaries (id, conversation, depth, parent, first, last, message_count, started_at, ended_at, source_tokens, summariser, created_at, promoted, text) FROM stdin;
+\.
+COPY covey_memory.summarising (request, conversation) FROM stdin;
+\.
+COPY covey_memory.summary_terms (rowid, terms) FROM stdin;
+\.
+COPY covey_memory.sums (at, conversation, attempt, meter, input, cache_read, cache_write, hour_writes, output, reasoning, cost, requests, longest_prompt) FROM stdin;
+1798797605000	1	\N	1	120	0	0	0	30	0	\N	1	120
+\.
+SELECT pg_catalog.setval('covey.runs_number_seq', 5, true);
+SELECT pg_catalog.setval('covey_memory.attempts_number_seq', 2, true);
+SELECT pg_catalog.setval('covey_memory.conversations_number_seq', 1, true);
+SELECT pg_catalog.setval('covey_memory.entries_id_seq', 3, true);
+SELECT pg_catalog.setval('covey_memory.meters_number_seq', 2, true);
+SELECT pg_catalog.setval('covey_memory.patterns_number_seq', 1, false);
+SELECT pg_catalog.setval('covey_memory.requests_id_seq', 3, true);
+SELECT pg_catalog.setval('covey_memory.summaries_id_seq', 1, false);
+ALTER TABLE ONLY covey.blob_chunks
+    ADD CONSTRAINT blob_chunks_pkey PRIMARY KEY (blob, ordinal);
+ALTER TABLE ONLY covey.blobs
+    ADD CONSTRAINT blobs_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY covey.clones
+    ADD CONSTRAINT clones_pkey PRIMARY KEY (project, mark);
+ALTER TABLE ONLY covey.counts
+    ADD CONSTRAINT counts_pkey PRIMARY KEY (queue, state, shard);
+ALTER TABLE ONLY covey.environments
+    ADD CONSTRAINT environments_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY covey.events
+    ADD CONSTRAINT events_pkey PRIMARY KEY (run, seq);
+ALTER TABLE ONLY covey.links
+    ADD CONSTRAINT links_pkey PRIMARY KEY (clone);
+ALTER TABLE ONLY covey.log_pieces
+    ADD CONSTRAINT log_pieces_pkey PRIMARY KEY (run, name, try, start);
+ALTER TABLE ONLY covey.logs
+    ADD CONSTRAINT logs_pkey PRIMARY KEY (run, name, try);
+ALTER TABLE ONLY covey.machines
+    ADD CONSTRAINT machines_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY covey.measurers
+    ADD CONSTRAINT measurers_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY covey.needs
+    ADD CONSTRAINT needs_pkey PRIMARY KEY (run, needed);
+ALTER TABLE ONLY covey.parcels
+    ADD CONSTRAINT parcels_pkey PRIMARY KEY (run, name);
+ALTER TABLE ONLY covey.plans
+    ADD CONSTRAINT plans_pkey PRIMARY KEY (run);
+ALTER TABLE ONLY covey.queues
+    ADD CONSTRAINT queues_pkey PRIMARY KEY (name);
+ALTER TABLE ONLY covey.runs
+    ADD CONSTRAINT runs_pkey PRIMARY KEY (number);
+ALTER TABLE ONLY covey.schedules
+    ADD CONSTRAINT schedules_pkey PRIMARY KEY (name);
+ALTER TABLE ONLY covey.starts
+    ADD CONSTRAINT starts_pkey PRIMARY KEY (queue, ordinal);
+ALTER TABLE ONLY covey.steps
+    ADD CONSTRAINT steps_pkey PRIMARY KEY (run, step);
+ALTER TABLE ONLY covey.tokens
+    ADD CONSTRAINT tokens_hash_key UNIQUE (hash);
+ALTER TABLE ONLY covey.tokens
+    ADD CONSTRAINT tokens_pkey PRIMARY KEY (name);
+ALTER TABLE ONLY covey.workers
+    ADD CONSTRAINT workers_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY covey_memory.attempts
+    ADD CONSTRAINT attempts_pkey PRIMARY KEY (number);
+ALTER TABLE ONLY covey_memory.attempts
+    ADD CONSTRAINT attempts_run_child_key UNIQUE (run, child);
+ALTER TABLE ONLY covey_memory.conversations
+    ADD CONSTRAINT conversations_id_key UNIQUE (id);
+ALTER TABLE ONLY covey_memory.conversations
+    ADD CONSTRAINT conversations_pkey PRIMARY KEY (number);
+ALTER TABLE ONLY covey_memory.entries
+    ADD CONSTRAINT entries_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY covey_memory.entry_keys
+    ADD CONSTRAINT entry_keys_pkey PRIMARY KEY (key);
+ALTER TABLE ONLY covey_memory.entry_terms
+    ADD CONSTRAINT entry_terms_pkey PRIMARY KEY (rowid);
+ALTER TABLE ONLY covey_memory.links
+    ADD CONSTRAINT links_pkey PRIMARY KEY (clone);
+ALTER TABLE ONLY covey_memory.message_terms
+    ADD CONSTRAINT message_terms_pkey PRIMARY KEY (rowid);
+ALTER TABLE ONLY covey_memory.messages
+    ADD CONSTRAINT messages_key_key UNIQUE (key);
+ALTER TABLE ONLY covey_memory.messages
+    ADD CONSTRAINT messages_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY covey_memory.meters
+    ADD CONSTRAINT meters_pkey PRIMARY KEY (number);
+ALTER TABLE ONLY covey_memory.patterns
+    ADD CONSTRAINT patterns_pkey PRIMARY KEY (number);
+ALTER TABLE ONLY covey_memory.projects
+    ADD CONSTRAINT projects_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY covey_memory.promoted_runs
+    ADD CONSTRAINT promoted_runs_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY covey_memory.requests
+    ADD CONSTRAINT requests_key_key UNIQUE (key);
+ALTER TABLE ONLY covey_memory.requests
+    ADD CONSTRAINT requests_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY covey_memory.runs
+    ADD CONSTRAINT runs_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY covey_memory.sources
+    ADD CONSTRAINT sources_pkey PRIMARY KEY (path);
+ALTER TABLE ONLY covey_memory.summaries
+    ADD CONSTRAINT summaries_conversation_depth_first_key UNIQUE (conversation, depth, first);
+ALTER TABLE ONLY covey_memory.summaries
+    ADD CONSTRAINT summaries_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY covey_memory.summarising
+    ADD CONSTRAINT summarising_pkey PRIMARY KEY (request);
+ALTER TABLE ONLY covey_memory.summary_terms
+    ADD CONSTRAINT summary_terms_pkey PRIMARY KEY (rowid);
+CREATE INDEX blobs_unheld ON covey.blobs USING btree (id) WHERE (holders = 0);
+CREATE INDEX comparisons_by_name ON covey.comparisons USING btree (project, name);
+CREATE INDEX environments_unused ON covey.environments USING btree (id) WHERE (users = 0);
+CREATE INDEX jobs_by_state ON covey.runs USING btree (queue, state, number) WHERE (queue IS NOT NULL);
+CREATE INDEX machines_leased ON covey.machines USING btree (lease_until) WHERE (lease_until IS NOT NULL);
+CREATE UNIQUE INDEX named_by_id ON covey.runs USING btree (id) WHERE (id IS NOT NULL);
+CREATE INDEX named_by_kind ON covey.runs USING btree (kind, number) WHERE (id IS NOT NULL);
+CREATE INDEX named_by_project ON covey.runs USING btree (kind, project, number) WHERE (id IS NOT NULL);
+CREATE INDEX named_open ON covey.runs USING btree (number) WHERE ((id IS NOT NULL) AND (state = ANY (ARRAY['queued'::text, 'running'::text])));
+CREATE INDEX needs_by_needed ON covey.needs USING btree (needed, run);
+CREATE INDEX parcels_by_name ON covey.parcels USING btree (name, sent_at);
+CREATE UNIQUE INDEX runs_by_key ON covey.runs USING btree (key, COALESCE(kind, ''::text)) WHERE (key IS NOT NULL);
+CREATE INDEX schedules_due ON covey.schedules USING btree (next_at) WHERE (next_at IS NOT NULL);
+CREATE INDEX steps_awaited ON covey.steps USING btree (lender, priority DESC, run, step) WHERE (lender IS NOT NULL);
+CREATE INDEX steps_delayed ON covey.steps USING btree (due_at) WHERE (due_at IS NOT NULL);
+CREATE INDEX steps_ready ON covey.steps USING btree (queue, parked_on, priority DESC, run, step) WHERE ((queue IS NOT NULL) AND (worker IS NULL) AND (due_at IS NULL) AND (has_needs = 0));
+CREATE INDEX steps_retrying ON covey.steps USING btree (queue) WHERE ((due_at IS NOT NULL) AND (is_retry = 1));
+CREATE INDEX steps_running ON covey.steps USING btree (worker) WHERE (worker IS NOT NULL);
+CREATE INDEX steps_running_of_runs ON covey.steps USING btree (run) WHERE ((worker IS NOT NULL) AND (lane <> 'jobs'::text));
+CREATE INDEX attempts_unsettled ON covey_memory.attempts USING btree (number) WHERE (NOT settled);
+CREATE INDEX conversations_by_project ON covey_memory.conversations USING btree (project, "position");
+CREATE INDEX conversations_by_time ON covey_memory.conversations USING btree ("position");
+CREATE INDEX conversations_unsettled ON covey_memory.conversations USING btree (number) WHERE (NOT settled);
+CREATE INDEX entries_by_project ON covey_memory.entries USING btree (project);
+CREATE INDEX entry_terms_terms_idx ON covey_memory.entry_terms USING gin (terms);
+CREATE INDEX message_terms_terms_idx ON covey_memory.message_terms USING gin (terms);
+CREATE INDEX messages_by_conversation ON covey_memory.messages USING btree (conversation, id);
+CREATE INDEX requests_by_conversation ON covey_memory.requests USING btree (conversation);
+CREATE INDEX summaries_by_parent ON covey_memory.summaries USING btree (parent, conversation, first);
+CREATE INDEX summaries_unpromoted ON covey_memory.summaries USING btree (id) WHERE (NOT promoted);
+CREATE INDEX summary_terms_terms_idx ON covey_memory.summary_terms USING gin (terms);
+CREATE INDEX sums_by_conversation ON covey_memory.sums USING btree (conversation);
+CREATE TRIGGER count_moved AFTER UPDATE ON covey.runs REFERENCING OLD TABLE AS earlier NEW TABLE AS later FOR EACH STATEMENT EXECUTE FUNCTION covey.runs_changed();
+CREATE TRIGGER count_removed AFTER DELETE ON covey.runs REFERENCING OLD TABLE AS earlier FOR EACH STATEMENT EXECUTE FUNCTION covey.runs_removed();
+CREATE TRIGGER environment_released AFTER UPDATE OF env ON covey.runs FOR EACH ROW WHEN (((old.env <> ''::text) AND (new.env IS DISTINCT FROM old.env))) EXECUTE FUNCTION covey.environment_released();

@@ -14,7 +14,7 @@ use crate::swarm::Verdict;
 use crate::swarm::backlog::TaskId;
 use crate::swarm::budget::Limit;
 use crate::swarm::errand::Request;
-use crate::units::{Timestamp, Usd};
+use crate::units::{Span, Timestamp, Usd};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -85,6 +85,10 @@ pub enum Event {
     /// A limit of the run leaves no room for another agent.
     LimitReached {
         limit: Limit,
+    },
+    /// The run's deadline and its waits go back with it.
+    ClockSetBack {
+        by: Span,
     },
 }
 
@@ -161,6 +165,7 @@ impl std::fmt::Display for Event {
             Event::Reserved { child, usd, .. } => write!(f, "{child} reserves {}", Usd(*usd)),
             Event::TaskGivenUp { task, reason } => write!(f, "task {} given up: {reason}", task.0 + 1),
             Event::LimitReached { limit } => write!(f, "reached the {limit} limit"),
+            Event::ClockSetBack { by } => write!(f, "the clock was set back by {by}"),
         }
     }
 }

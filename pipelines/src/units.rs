@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 use crate::serde_as_text;
 use crate::text::ParseError;
 
+/// A time that is less far ahead may be from another machine's clock, and does not show that this one was set back.
+pub const CLOCKS_DIFFER_BY: Duration = Duration::from_secs(60);
+
 /// Milliseconds since the Unix epoch. Serialized as RFC 3339.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Timestamp(pub i64);
@@ -94,6 +97,9 @@ impl FromStr for Span {
         // Lower case first: to humantime `30M` is thirty months, which nobody means.
         match humantime::parse_duration(&text.trim().to_lowercase()) {
             Ok(duration) if (Duration::from_millis(1)..=Self::LONGEST).contains(&duration) => Ok(Self(duration)),
+            _ if text.trim().parse::<f64>().is_ok_and(|number| number > 0.0) => {
+                Err(ParseError::new(text, "a duration; give it a unit, as in 500ms, 90s, 1h30m, 7d or 2w"))
+            }
             _ => Err(ParseError::new(text, "a duration above zero, such as 500ms, 90s, 1h30m, 7d or 2w")),
         }
     }
@@ -107,7 +113,7 @@ serde_as_text!(Span);
 pub struct Size(pub u64);
 
 #[derive(Deserialize)]
-#[serde(untagged, expecting = "a size such as \"64MB\"")]
+#[serde(untagged, expecting = "expected a size such as 512KB, 64MB or 1GiB")]
 enum SizeSpelling {
     Bytes(u64),
     Text(String),

@@ -133,6 +133,7 @@ impl<K: Hosting> Owned<K> {
             },
         };
         let entries = scene.store.advance(run, scene.now, inputs)?;
+        run.seen_at = scene.now;
         entries.iter().for_each(|entry| K::recorded(&scene.shared.home, run, entry));
         self.has_news |= is_spread && !entries.is_empty();
         Ok(())

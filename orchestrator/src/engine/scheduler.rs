@@ -8,7 +8,7 @@ use covey_pipelines::job::command::{Builtin, JobCommand};
 use covey_pipelines::job::plan::JobPlan;
 use covey_pipelines::job::schedule::Schedule;
 use covey_pipelines::step::StepState;
-use covey_pipelines::units::Timestamp;
+use covey_pipelines::units::{CLOCKS_DIFFER_BY, Timestamp};
 use covey_queue::WorkerKind;
 
 use super::turn::{Scene, Turn};
@@ -16,8 +16,6 @@ use crate::Result;
 use crate::cron::Calendar;
 use crate::settings::background_environment;
 
-/// On a shared store, another machine's clock may have set a time.
-const CLOCKS_DIFFER_BY: Duration = Duration::from_secs(60);
 /// As in cron, a smaller step back repeats no firing, and a larger one is a clock being put right.
 const CORRECTION: Duration = Duration::from_secs(3 * 3600);
 

@@ -89,7 +89,7 @@ fn happening(swarm: &Swarm, event: &Event, task: Option<&Task>) -> Option<String
         (Event::WaveStarted { task: Some(task), .. }, _) => {
             format!("{event}, for the task {}", swarm.plan.task(*task).name)
         }
-        (Event::WaveStarted { .. }, _) => event.to_string(),
+        (Event::WaveStarted { .. } | Event::ClockSetBack { .. }, _) => event.to_string(),
         (Event::TaskGivenUp { task, reason }, _) => {
             format!("the task {} gave up: {reason}", swarm.plan.task(*task).name)
         }

@@ -162,6 +162,11 @@ pub trait Kind: Sized {
         Vec::new()
     }
 
+    /// Whether it holds times that must go back when the clock does.
+    fn follows_the_clock(&self) -> bool {
+        false
+    }
+
     /// Folds an event into its state. `step` is the one that the event is about.
     fn apply(&mut self, entry: &Entry, step: Option<&Step>);
 
@@ -197,6 +202,8 @@ pub struct Run<K> {
     pub stopping: Option<String>,
     /// Whether that stop leaves it failed.
     is_halting: bool,
+    /// The latest time that it knows of: that of its last event, or of its worker's last look since.
+    pub seen_at: Timestamp,
     pub work: K,
     steps: Vec<Step>,
     queued: usize,
@@ -214,6 +221,7 @@ impl<K: Kind> Run<K> {
             ending: None,
             stopping: None,
             is_halting: false,
+            seen_at: created_at,
             work: K::new(plan),
             steps: Vec::new(),
             queued: 0,
@@ -268,7 +276,7 @@ impl<K: Kind> Run<K> {
     /// Folds one recorded event into the state. Recovery is this, over the whole ledger.
     pub fn apply(&mut self, entry: &Entry) {
         self.last_seq = entry.seq;
-        self.updated_at = entry.at;
+        (self.updated_at, self.seen_at) = (entry.at, entry.at);
         match &entry.event {
             Event::RunStarted => (self.state, self.ending, self.stopping) = (RunState::Running, None, None),
             Event::StopRequested { reason } | Event::Halted { reason } => {

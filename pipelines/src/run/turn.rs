@@ -7,10 +7,13 @@ use crate::event::{Entry, Event};
 use crate::ids::StepId;
 use crate::step::{Outcome, StepState};
 use crate::swarm::errand::Request;
-use crate::units::Timestamp;
+use crate::units::{CLOCKS_DIFFER_BY, Span, Timestamp};
 
 pub(super) fn take<K: Kind>(run: &mut Run<K>, input: Input, now: Timestamp) -> Vec<Entry> {
     let mut turn = Turn { run, now, entries: Vec::new() };
+    if turn.run.state.is_open() {
+        turn.mind_the_clock();
+    }
     match input {
         Input::Start => turn.start(),
         Input::Stop { reason } => turn.stop(reason),
@@ -48,8 +51,16 @@ impl<K: Kind> Turn<'_, K> {
         }
     }
 
+    fn mind_the_clock(&mut self) {
+        let by = self.run.seen_at.since(self.now);
+        if by > CLOCKS_DIFFER_BY && self.run.work.follows_the_clock() {
+            self.record(Event::ClockSetBack { by: Span(by) });
+        }
+    }
+
     fn start(&mut self) {
         if self.run.has_work_left() {
+            self.mind_the_clock();
             self.record(Event::RunStarted);
         }
     }
@@ -68,6 +79,7 @@ impl<K: Kind> Turn<'_, K> {
 
     fn ask(&mut self, request: Request) {
         let is_resume = matches!(request, Request::Limits { .. });
+        self.mind_the_clock();
         self.record(Event::Asked { request });
         if is_resume || !self.run.state.is_open() {
             self.record(Event::RunStarted);

@@ -66,6 +66,10 @@ impl Swarm {
             }
             (Event::TaskGivenUp { task, reason }, _) => self.backlog.give_up(*task, reason),
             (Event::LimitReached { limit }, _) => self.budget.reached = Some(*limit),
+            (Event::ClockSetBack { by }, _) => {
+                self.budget.deadline = self.budget.deadline.map(|time| time.minus(*by));
+                self.throttles.iter_mut().for_each(|throttle| throttle.set_back(*by));
+            }
             _ => {}
         }
     }

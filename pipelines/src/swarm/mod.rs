@@ -131,6 +131,12 @@ impl Kind for Swarm {
         Vec::from_iter((self.head != self.plan.base).then(|| (run.branch(), self.head.clone())))
     }
 
+    /// One that was shipped goes by several clocks, whose differences would look like steps.
+    fn follows_the_clock(&self) -> bool {
+        let is_timed = self.budget.deadline.is_some() || self.throttles.iter().any(|it| it.until.is_some());
+        is_timed && self.source().is_none_or(|source| source.shipment.is_none())
+    }
+
     fn apply(&mut self, entry: &Entry, step: Option<&Step>) {
         self.fold(entry, step);
     }

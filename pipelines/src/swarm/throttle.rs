@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::tasks::AttemptResult;
 use crate::receipt::{AgentError, AgentErrorKind};
-use crate::units::Timestamp;
+use crate::units::{Span, Timestamp};
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(15 * 60);
 /// With the doubling waits, about an hour and a half.
@@ -64,6 +64,10 @@ impl Throttle {
         if self.is_news(started_at) && result.refusal().is_some_and(|error| error.kind == AgentErrorKind::RateLimited) {
             (self.limit, self.slowed_at) = ((self.limit / 2).max(1), Some(now));
         }
+    }
+
+    pub fn set_back(&mut self, by: Span) {
+        [self.until, self.slowed_at] = [self.until, self.slowed_at].map(|time| Some(time?.minus(by)));
     }
 
     pub fn speed_up(&mut self, started_at: Option<Timestamp>) {

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::machine::Machine;
 use crate::jobs::support::{Job, now, seconds};
+use crate::overnight::report;
 use crate::support::{Background, Run, wait_until};
 
 const YEAR: i64 = 365 * 24 * 3600;
@@ -66,4 +67,24 @@ fn a_clock_that_was_far_ahead_holds_up_no_retry_and_no_schedule() {
     machine.covey("job wait 1").exits(0);
     let schedules: Value = machine.covey("schedule list").data();
     assert!(seconds(schedules[0]["next"].as_str()) < now() + 25.0 * 3600.0, "{schedules}");
+}
+
+#[test]
+#[ignore = "needs user namespaces and libfaketime"]
+fn a_clock_that_is_set_back_lengthens_neither_a_wait_for_a_provider_nor_a_swarms_time() {
+    let Some(machine) = Machine::enter() else { return };
+    let limited = report(r#"{"error": {"kind": "rate_limited", "message": "slow down"}}"#);
+    let agent = format!("record tries; if [ -e $SYNC/go ]; then touch done; exit; fi; {limited}");
+    let status = || machine.covey("swarm status").data::<Value>();
+    machine.set_clock(YEAR);
+    let swarm = machine.covey("swarm start --runs 1 --max-time 1h").script(&agent).spawn();
+    machine.wait_for("tries", 1);
+    wait_until("the limit", || status()["waves"][0]["attempts"][0]["limits_met"].as_u64() > Some(0));
+
+    machine.set_clock(0);
+    machine.release("go");
+
+    swarm.exits(0);
+    let left = seconds(status()["deadline"].as_str()) - now();
+    assert!((3000.0..3660.0).contains(&left), "{left}");
 }

@@ -54,6 +54,8 @@ impl Error {
 }
 
 pub(crate) const UPDATE_COVEY: &str = "update covey, or if that has been done, start this process again";
+pub(crate) const CREATE_THE_DATABASE: &str =
+    "correct its name in the URL, or on its server run `createdb --owner USER --encoding UTF8 DATABASE`";
 const CHECK_HOME: &str = "check that covey's home is writable and its disk has room, or choose another with --home";
 
 impl From<covey_queue::Error> for Error {
@@ -75,9 +77,15 @@ impl From<StoreError> for Error {
             StoreError::Unreachable { .. } => {
                 (Some(StoreTrouble::Unreachable), "check that PostgreSQL is up, and that storage.url names it")
             }
+            // It may be in the middle of being restored.
+            StoreError::NoDatabase { .. } => (Some(StoreTrouble::Unreachable), CREATE_THE_DATABASE),
+            StoreError::Password { .. } => (
+                Some(StoreTrouble::Denied),
+                "put the right user and password in its URL, as in postgres://USER:PASSWORD@HOST/DATABASE",
+            ),
             StoreError::Denied { .. } => (
                 Some(StoreTrouble::Denied),
-                "check the user and password in storage.url, and that it owns the database",
+                "check that the user in its URL exists, owns the database, and is let in by pg_hba.conf",
             ),
             StoreError::Occupied { .. } => {
                 return Self::bad_input(error, "name a new database, or if this one was migrated to, set storage.url");

@@ -18,6 +18,8 @@ pub mod units;
 
 mod macros;
 
+#[doc(hidden)]
+pub use macros::from_text;
 /// For the macros, in crates that use it in no other way.
 #[doc(hidden)]
 pub use schemars;

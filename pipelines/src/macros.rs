@@ -1,5 +1,11 @@
 //! Boilerplate for serializing.
 
+use std::fmt::{self, Display};
+use std::marker::PhantomData;
+use std::str::FromStr;
+
+use serde::de::{Deserializer, Error, Unexpected, Visitor};
+
 /// A fieldless enum with one spelling for JSON, SQL, flags and people.
 #[macro_export]
 macro_rules! word_enum {
@@ -62,10 +68,49 @@ macro_rules! serde_as_text {
 
         impl<'de> serde::Deserialize<'de> for $name {
             fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+                $crate::from_text(deserializer)
             }
         }
     };
+}
+
+/// Takes only text. Of a number in its place, such as a duration with no unit, it says what the parser would.
+pub fn from_text<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(given: D) -> Result<T, D::Error> {
+    struct Text<T>(PhantomData<T>);
+
+    impl<T: FromStr<Err: Display>> Text<T> {
+        fn refuse<E: Error>(self, number: impl Display) -> Result<T, E> {
+            self.visit_str(&number.to_string()).and(Err(E::invalid_type(Unexpected::Other("a number"), &"a string")))
+        }
+    }
+
+    impl<T: FromStr<Err: Display>> Visitor<'_> for Text<T> {
+        type Value = T;
+
+        fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+            f.write_str("a string")
+        }
+
+        fn visit_str<E: Error>(self, text: &str) -> Result<T, E> {
+            text.parse().map_err(E::custom)
+        }
+
+        fn visit_i64<E: Error>(self, number: i64) -> Result<T, E> {
+            self.refuse(number)
+        }
+
+        fn visit_u64<E: Error>(self, number: u64) -> Result<T, E> {
+            self.refuse(number)
+        }
+
+        fn visit_f64<E: Error>(self, number: f64) -> Result<T, E> {
+            self.refuse(number)
+        }
+    }
+
+    // A binary format cannot say what it holds.
+    let text = Text(PhantomData);
+    if given.is_human_readable() { given.deserialize_any(text) } else { given.deserialize_str(text) }
 }
 
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {

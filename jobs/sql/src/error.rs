@@ -12,6 +12,11 @@ pub enum Error {
     Unreachable { place: String, why: String },
     #[error("the store {place} denies access: {why}")]
     Denied { place: String, why: String },
+    /// It is wrong, or was not given.
+    #[error("the store {place} denies access: {why}")]
+    Password { place: String, why: String },
+    #[error("cannot open the store {place}: {why}")]
+    NoDatabase { place: String, why: String },
     #[error("the store failed: {0}")]
     Sql(#[from] rusqlite::Error),
     #[error("the store {place} failed: {why}")]

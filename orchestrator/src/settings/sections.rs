@@ -86,5 +86,5 @@ fn with_its_unit<S: Serializer>(size: &Size, serializer: S) -> Result<S::Ok, S::
 
 fn log_size<'de, D: Deserializer<'de>>(given: D) -> Result<Size, D::Error> {
     let size = Some(Size::deserialize(given)?).filter(|size| *size >= SMALLEST_LOG);
-    size.ok_or_else(|| serde::de::Error::custom("logs.max_size is too small; set it to 1KB or more"))
+    size.ok_or_else(|| serde::de::Error::custom("that is too small; give 1KB or more, with its unit, as in 64MB"))
 }

@@ -86,5 +86,5 @@ fn valid_url<'de, D: Deserializer<'de>>(given: D) -> Result<Option<String>, D::E
 
 fn long_enough<'de, D: Deserializer<'de>>(given: D) -> Result<Span, D::Error> {
     let lease = Some(Span::deserialize(given)?).filter(|lease| lease.0 >= SHORTEST_LEASE.0);
-    lease.ok_or_else(|| D::Error::custom(format!("storage.lease is too short; set it to {SHORTEST_LEASE} or more")))
+    lease.ok_or_else(|| D::Error::custom(format!("that is too short; give {SHORTEST_LEASE} or more")))
 }

@@ -38,7 +38,11 @@ fn reading_creates_nothing_and_a_wrong_login_or_a_newer_format_is_named() {
     assert_eq!(team.postgres.sql(schemas), "");
 
     let wrong = env.covey("job list").env("COVEY_STORAGE_URL", team.postgres.url().replace(PASSWORD, "mistyped"));
-    assert_hides("mistyped", &wrong.refused(5, &["denies access", "password"]));
+    assert_hides("mistyped", &wrong.refused(5, &["denies access", "USER:PASSWORD@"]));
+    let at = |words, url: String| env.covey(words).env("COVEY_STORAGE_URL", url);
+    at("job list", team.postgres.url().replace(&format!(":{PASSWORD}"), "")).refused(5, &["USER:PASSWORD@"]);
+    at("job list", team.postgres.url() + "_absent").refused(5, &["postgres_absent", "createdb"]);
+    assert_contains(&at("status", team.postgres.url() + "_absent").exits(5).text(), "createdb");
 
     let worker = team.worker("a", "");
     team.postgres.sql("UPDATE covey.format SET version = version + 1; NOTIFY covey");

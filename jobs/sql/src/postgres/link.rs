@@ -12,6 +12,7 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::{self, PemObject};
 use tokio::runtime::{Builder, Handle};
 use tokio_postgres::config::SslMode;
+use tokio_postgres::error::SqlState;
 use tokio_postgres::tls::MakeTlsConnect;
 use tokio_postgres::types::ToSql;
 use tokio_postgres::{Client, Connection, Socket, Statement};
@@ -72,11 +73,20 @@ pub(super) fn block_on<T>(future: impl Future<Output = T>) -> T {
 }
 
 pub(super) async fn connect(server: &Server) -> Result<(Client, Driver)> {
-    let unreachable = |why: String| Error::Unreachable { place: server.to_string(), why };
+    let silent = |_| Error::Unreachable { place: server.to_string(), why: "it does not answer".into() };
     let connecting = tokio::time::timeout(CONNECTING_TAKES_AT_MOST, server.config.connect(tls(server)?));
-    connecting.await.map_err(|_| unreachable("it does not answer".into()))?.map_err(|error| match is_a_denial(&error) {
-        true => Error::Denied { place: server.to_string(), why: describe(&error) },
-        false => unreachable(describe(&error)),
+    connecting.await.map_err(silent)?.map_err(|error| {
+        let (place, why) = (server.to_string(), describe(&error));
+        match error.code() {
+            Some(&SqlState::INVALID_PASSWORD) => Error::Password { place, why },
+            // The driver gives this one no code.
+            None if why.ends_with("password missing") => {
+                Error::Password { place, why: "it asks for a password".into() }
+            }
+            Some(&SqlState::UNDEFINED_DATABASE) => Error::NoDatabase { place, why },
+            _ if is_a_denial(&error) => Error::Denied { place, why },
+            _ => Error::Unreachable { place, why },
+        }
     })
 }
 

@@ -8,7 +8,7 @@ use covey_process::files;
 use covey_queue::{Address, Store};
 
 use super::{Check, Part, Pending, Round, State};
-use crate::error::{StoreTrouble, UPDATE_COVEY};
+use crate::error::{CREATE_THE_DATABASE, StoreTrouble, UPDATE_COVEY};
 use crate::service::{Service, shell_word};
 use crate::{Error, Result};
 
@@ -82,6 +82,9 @@ fn unreadable(part: Part, address: &Address, error: &Error) -> Check {
     let is_damaged = ["file is not a database", "disk image is malformed"].iter().any(|it| error.message.contains(it));
     match address {
         _ if error.hint.as_deref() == Some(UPDATE_COVEY) => part.finding(State::Unavailable, error, "covey update"),
+        _ if error.hint.as_deref() == Some(CREATE_THE_DATABASE) => {
+            part.finding(State::Unavailable, error, "createdb --owner USER --encoding UTF8 DATABASE")
+        }
         Address::Server(_) if error.store == Some(StoreTrouble::Denied) => part.finding(
             State::PermissionDenied,
             error,

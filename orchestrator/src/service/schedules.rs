@@ -68,6 +68,13 @@ fn find(store: &Reader, name: &Name) -> Result<Schedule> {
     store.schedule(name)?.ok_or_else(missing)
 }
 
+/// A job that is added shows this at once, but a schedule's would only at night.
+fn require_program(program: &str, folder: &Path, env: &Environment) -> Result<()> {
+    let hint = "correct its path or make it executable; for one that is yet to be made, or a whole line, use --shell";
+    let missing = || Error::bad_input(format!("there is no program `{program}` to run"), hint);
+    env.which(program, folder).map(drop).ok_or_else(missing)
+}
+
 impl Service {
     pub fn add_schedule(&self, options: &ScheduleOptions) -> Result<ScheduleReport> {
         let (name, job, settings) = (&options.name, &options.job, self.settings()?);
@@ -101,6 +108,10 @@ impl Service {
             ["PATH", "HOME", covey_process::UMASK].contains(&name) || plan.secrets.iter().any(|secret| secret == name)
         };
         let env: Environment = self.env.only(is_kept);
+        // On a shared store it may be only on the workers' machines.
+        if let Some(program) = job.command.first().filter(|_| !settings.storage.is_shared()) {
+            require_program(program, Path::new(&plan.cwd), &with_secrets(env.clone(), &plan.env))?;
+        }
 
         let mut desk = self.desk()?;
         let schedule = desk.announce(|store| {

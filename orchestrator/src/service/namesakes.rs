@@ -33,6 +33,7 @@ impl Service {
             _ => self.desk()?.write(|store| Ok(store.claim_project(&id, &marks)?))?,
         };
         if !first.iter().any(|mark| marks.contains(mark)) {
+            self.remember_checkout(&location.checkout)?;
             location.set_apart(mark)?;
         }
         files::create_dir(&self.home.project(&location.project()))?;

@@ -42,13 +42,18 @@ fn a_clone_at_the_same_path_is_the_same_project_and_another_repository_is_not() 
 
 #[test]
 #[ignore = "needs PostgreSQL"]
-fn runs_that_were_migrated_stay_their_own_repositorys() {
+fn runs_that_were_migrated_stay_their_own_repositorys_even_after_an_uninstall() {
     let fleet = Fleet::new(&[]);
     fleet.write_config("");
     fleet.steps("\n  only: {run: 'true'}").covey("pipeline run ci.yaml").exits(0);
     fleet.covey("storage migrate --to").arg(fleet.database.url()).exits(0);
     assert_eq!(listed(&fleet, "a").len(), 1);
     replace_repository(&fleet, ANOTHER);
+    assert_eq!(listed(&fleet, "b").len(), 0);
+
+    assert_contains(&fleet.sh("ls .git"), "covey-project-");
+    fleet.on("b", "uninstall").dir(fleet.scratch("tmp")).exits(0);
+    assert_lacks(&fleet.sh("ls .git"), "covey-project-");
     assert_eq!(listed(&fleet, "b").len(), 0);
 }
 

@@ -35,6 +35,7 @@ word_enum! {
         Connector = "connector",
         Ref = "ref",
         Branch = "branch",
+        File = "file",
         Project = "project",
         Data = "data",
     }

@@ -85,7 +85,7 @@ impl Removal<'_> {
         }
         let whole = Item::new(Kind::Project, checkout.display());
         let project = self.service.open_project(Location { checkout, repository });
-        match project.and_then(|project| self.refs(&project, runs)) {
+        match project.and_then(|project| self.refs(&project, runs).and(self.own_ids(&project.location))) {
             Ok(()) => {}
             // It may be another machine's.
             Err(error)
@@ -95,6 +95,15 @@ impl Removal<'_> {
             }
             Err(error) => self.done.failed.push(whole.noting(error)),
         }
+    }
+
+    /// A later use of the repository gives it the same id again.
+    fn own_ids(&mut self, location: &Location) -> Result<()> {
+        for link in location.own_ids()? {
+            let item = Item { project: Some(location.checkout.clone()), ..Item::new(Kind::File, files::name(&link)) };
+            self.remove(item, || Ok(files::remove(&link)?));
+        }
+        Ok(())
     }
 
     fn refs(&mut self, project: &Project, runs: &BTreeSet<RunId>) -> Result<()> {

@@ -31,6 +31,22 @@ fn say_why_it_waits(id: JobId, reason: &str) {
     output::progress(&format!("Job {id} has not started: {}", safe(reason)));
 }
 
+/// Says once why a job that is waited for does not start. `reason` is asked only then.
+struct Explainer(Option<Instant>);
+
+impl Explainer {
+    fn new(is_wanted: bool) -> Self {
+        Self(is_wanted.then(Instant::now))
+    }
+
+    fn look(&mut self, id: JobId, state: StepState, reason: impl FnOnce() -> Result<Option<String>>) -> Result<()> {
+        if self.0.take_if(|since| state == StepState::Queued && since.elapsed() > PATIENCE).is_some() {
+            reason()?.inspect(|reason| say_why_it_waits(id, reason));
+        }
+        Ok(())
+    }
+}
+
 fn ids(texts: &[String]) -> Result<Vec<JobId>> {
     texts.iter().map(|text| job_id(text)).collect()
 }
@@ -55,9 +71,10 @@ pub fn run(command: JobCommand, source: &Source, output: &Output) -> Result<Exit
         (JobCommand::Wait { ids: jobs }, _) => {
             let (exit, jobs) = match source {
                 Source::Here(service) => wait(service, output, &ids(&jobs)?, None)?,
-                Source::Server(asked) => {
-                    await_each(output, asked.jobs_to_await(ids(&jobs)?)?, |id| asked.until_ended(id))?
-                }
+                Source::Server(asked) => await_each(output, asked.jobs_to_await(ids(&jobs)?)?, |id| {
+                    let mut explainer = Explainer::new(!output.json);
+                    asked.until_ended(id, |job| explainer.look(id, job.state, || Ok(job.waiting_on)))
+                })?,
             };
             output.result(exit, &jobs.reports, || jobs.summary())
         }
@@ -124,13 +141,9 @@ fn wait(service: &Service, output: &Output, ids: &[JobId], mut log: Option<&mut 
     await_each(output, ids, |id| {
         let mut follower = LogFollower::new(None, true);
         // `job add` has said so already.
-        let mut unexplained_since = (log.is_none() && !output.json).then(Instant::now);
+        let mut explainer = Explainer::new(log.is_none() && !output.json);
         waiter.until_ended(id, |waiter, job| {
-            if unexplained_since.take_if(|since| job.state == StepState::Queued && since.elapsed() > PATIENCE).is_some()
-                && let Some(reason) = service.job(id)?.waiting_on
-            {
-                say_why_it_waits(id, &reason);
-            }
+            explainer.look(id, job.state, || Ok(service.job(id)?.waiting_on))?;
             match log.as_mut().map(|log| copy_logs(waiter, &mut follower, id, 1..=job.attempts, log)) {
                 // Nobody reads the log any more, and the exit code must still be the job's.
                 Some(Err(error)) if error.kind == covey_orchestrator::ErrorKind::ClosedPipe => log = None,

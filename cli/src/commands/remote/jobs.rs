@@ -54,11 +54,11 @@ impl Asked<'_> {
         Ok(self.every(open, |job: JobReport| job.id.job())?.into_iter().flatten().rev().collect())
     }
 
-    pub fn until_ended(&self, id: JobId) -> Result<JobReport> {
+    pub fn until_ended(&self, id: JobId, mut meanwhile: impl FnMut(JobReport) -> Result<()>) -> Result<JobReport> {
         let mut pace = Pace::default();
         loop {
             match self.job(id)? {
-                job if job.state.is_open() => pace.pause(),
+                job if job.state.is_open() => meanwhile(job).map(|()| pace.pause())?,
                 job => return Ok(job),
             }
         }

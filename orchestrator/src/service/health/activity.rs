@@ -31,6 +31,9 @@ pub struct Activity {
     pub stranded: u64,
     #[serde(skip)]
     is_daemon_outdated: bool,
+    /// The pid of a daemon that only serves the API.
+    #[serde(skip)]
+    api_server: Option<u32>,
     /// On any machine.
     #[serde(skip)]
     has_a_daemon: bool,
@@ -82,6 +85,7 @@ impl Service {
             lacking_labels,
             stranded: deserted.iter().map(|it| it.counts[&StepState::Queued]).sum::<u64>() + ownerless.count() as u64,
             is_daemon_outdated: daemon.as_ref().is_some_and(|daemon| self.is_outdated(daemon).unwrap_or(true)),
+            api_server: self.api_servers()?.first().map(|server| server.pid),
             has_a_daemon: workers.iter().any(|worker| worker.profile.kind == WorkerKind::Daemon),
             daemon: daemon.map(|daemon| daemon.profile),
             workers: workers.iter().filter(|worker| worker.profile.kind.takes_jobs()).count(),
@@ -103,7 +107,8 @@ impl Activity {
     }
 
     fn check_daemon(&self) -> Check {
-        let stopped = |but: &str| Part::Daemon.degraded(format!("it is not running, {but}"), "covey daemon start");
+        let absent = self.api_server.map_or("not running".into(), |pid| format!("only serving the API, as pid {pid}"));
+        let stopped = |but: &str| Part::Daemon.degraded(format!("it is {absent}, {but}"), "covey daemon start");
         match &self.daemon {
             Some(daemon) if self.is_daemon_outdated => Part::Daemon
                 .degraded(format!("it runs another build of covey, as pid {}", daemon.pid), "covey daemon restart"),
@@ -119,7 +124,7 @@ impl Activity {
                 stopped("so no outcome of a running job is recorded")
             }
             None if self.next_schedule_at.is_some() && !self.has_a_daemon => stopped("so no schedule fires"),
-            None => Part::Daemon.healthy("not running, and nothing waits for it"),
+            None => Part::Daemon.healthy(format!("{absent}, and nothing waits for it")),
         }
     }
 

@@ -45,7 +45,7 @@ impl From<ErrorKind> for Exit {
 
 impl From<StopSignal> for Exit {
     fn from(signal: StopSignal) -> Self {
-        Exit(if signal == StopSignal::Interrupt { 130 } else { 143 })
+        Exit::of_a_script(128 + signal.number())
     }
 }
 

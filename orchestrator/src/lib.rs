@@ -20,9 +20,10 @@ mod parameters;
 mod travel;
 
 pub use covey_process::Environment;
-pub use covey_process::detach::{DAEMON_NAME, exit_on_signals, leave_the_caller};
+pub use covey_process::detach::{DAEMON_NAME, leave_the_caller};
 pub use covey_process::keeper::{SUBCOMMAND as KEEPER_SUBCOMMAND, serve as serve_as_keeper};
-pub use engine::{Notify, StopSignal};
+pub use covey_process::signals::{HeldSignals, StopSignal, exit_on_signals};
+pub use engine::Notify;
 pub use error::{Error, ErrorKind, Result};
 
 pub fn now() -> covey_pipelines::units::Timestamp {

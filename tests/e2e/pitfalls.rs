@@ -177,3 +177,24 @@ fn the_patches_of_a_repository_that_has_moved_are_shown_and_applied_in_it() {
         ["landed\n", "rejected\n"]
     );
 }
+
+#[test]
+fn a_run_goes_on_in_a_repository_that_has_moved_once_the_hint_is_followed() {
+    let env = TestEnv::new();
+    let swarm =
+        env.swarm_of("record began; await go; echo $$ >> a.txt").words("--runs 1").check("test -e a.txt").spawn();
+    env.wait_for("began", 1);
+    env.covey("swarm stop").exits(0);
+    let (id, moved) = (swarm.exits(1).data::<crate::support::Run>().id, env.scratch("new place"));
+    std::fs::rename(env.repo(), &moved).unwrap();
+    let there = |words: &str| env.covey(words).arg(&id).dir(&moved);
+
+    let refusal = there("swarm resume").exits(3).stderr;
+    env.command("sh").arg("-c").arg(refusal.split('`').nth(1).unwrap()).dir(&moved).exits(0);
+
+    env.release("go");
+    for words in ["swarm resume", "swarm export", "swarm retry --child-id wave-01-run-02 -m more", "swarm apply"] {
+        there(words).exits(0);
+    }
+    assert_eq!(env.read(moved.join("a.txt")).lines().count(), 2);
+}

@@ -102,6 +102,8 @@ pub enum SwarmCommand {
         run: RunArg,
         #[command(flatten)]
         options: ExportOptions,
+        #[command(flatten)]
+        env: Variables,
     },
     /// List the outputs that --keep saved, or write them to a folder
     #[command(after_help = "Example:\n  covey swarm artifacts --child-id wave-01-run-02 --output results")]

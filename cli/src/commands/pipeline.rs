@@ -7,7 +7,7 @@ use covey_orchestrator::service::Pace;
 use covey_orchestrator::service::Service;
 use covey_orchestrator::service::hosting::{Detached, Hosted};
 use covey_orchestrator::service::pipeline::{Performed, PipelineFile, PipelineWatch};
-use covey_orchestrator::{Result, StopSignal};
+use covey_orchestrator::{HeldSignals, Result, StopSignal};
 use covey_pipelines::ids::RunId;
 use covey_pipelines::pipeline::Pipeline;
 use covey_pipelines::pipeline::graph::Action;
@@ -37,16 +37,22 @@ pub fn run(command: PipelineCommand, service: &Service, output: &Output) -> Resu
         }
         PipelineCommand::Submit { file, wait: WaitArgs { wait, reports, artifacts }, options } => {
             let reports = Reports::prepare(&reports)?;
+            let signals = wait.then(HeldSignals::hold).transpose()?;
             let (Detached { run, waiting_on, note }, was_there) = service.submit_pipeline(&file, &options)?;
             note.iter().filter(|_| !output.json).for_each(|note| output::warn(note));
             tell_of_submitted(output, &run.id, was_there, waiting_on);
-            if wait {
-                let mut watch = service.follow(Some(run.id.as_str()))?;
-                covey_orchestrator::exit_on_signals()?;
+            if let Some(signals) = signals {
+                let id = Some(run.id.as_str());
+                let mut watch = service.follow(id)?;
                 service.lend_to(&run.id)?;
-                await_submitted(output, &mut watch, 0, || service.see_to_submitted_runs())?;
-                let kept = artifacts.map(|folder| watch.write_artifacts(&folder));
-                let exit = conclude(output, &watch, &reports, None)?;
+                await_submitted(output, &mut watch, 0, |state| match signals.caught() {
+                    Some(signal) => service.cancel_pipeline(id, Some(signal), notify()).map(drop),
+                    None if state == RunState::Interrupted => service.see_to_submitted_runs(),
+                    None => Ok(()),
+                })?;
+                let kept =
+                    artifacts.filter(|_| signals.caught().is_none()).map(|folder| watch.write_artifacts(&folder));
+                let exit = conclude(output, &watch, &reports, signals.caught())?;
                 return kept.transpose().map(|_| exit);
             }
             let report = if was_there {
@@ -87,7 +93,7 @@ pub fn run(command: PipelineCommand, service: &Service, output: &Output) -> Resu
             output.page(&watch.artifacts(step.step.as_deref(), folder.as_deref(), &page)?, view::pipeline::artifacts)
         }
         PipelineCommand::Cancel(run) => {
-            let report = service.cancel_pipeline(run.get(), notify())?;
+            let report = service.cancel_pipeline(run.get(), None, notify())?;
             output.result(Exit::DONE, &report, || view::pipeline::report(&report, false))
         }
         PipelineCommand::Perform => perform(service, output),
@@ -156,12 +162,12 @@ fn host(
     conclude(output, &service.following(run)?, &reports, signal)
 }
 
-/// Follows a submitted run to its end, through the death of its worker.
+/// Follows a submitted run to its end, through the death of its worker. `see_to_it` comes between the looks.
 pub fn await_submitted(
     output: &Output,
     watch: &mut PipelineWatch,
     shown: u32,
-    see_to_a_worker: impl Fn() -> Result<()>,
+    see_to_it: impl Fn(RunState) -> Result<()>,
 ) -> Result<()> {
     if !output.json {
         output::progress(&view::pipeline::banner(watch.run()));
@@ -170,11 +176,8 @@ pub fn await_submitted(
     loop {
         groups.catch_up(watch)?;
         match watch.head().state {
-            RunState::Interrupted => {
-                see_to_a_worker()?;
-                std::thread::sleep(REFRESH);
-            }
-            state if state.is_open() => pace.pause(),
+            state @ RunState::Interrupted => see_to_it(state).map(|()| std::thread::sleep(REFRESH))?,
+            state if state.is_open() => see_to_it(state).map(|()| pace.pause())?,
             _ => return Ok(()),
         }
     }

@@ -41,8 +41,8 @@ pub fn run(command: SwarmCommand, service: &Service, output: &Output) -> Result<
             let service = &service.with_variables(&env)?;
             go_on(service, output, service.retry_of(run.get(), &options)?, detach)
         }
-        SwarmCommand::Export { run, options } => {
-            let report = service.export(run.get(), &options, live().notify())?;
+        SwarmCommand::Export { run, options, env } => {
+            let report = service.with_variables(&env)?.export(run.get(), &options, live().notify())?;
             let exit = report.signal.map_or(Exit::of(report.refused.is_empty()), Exit::from);
             output.result(exit, &report, || view::swarm::exported(&report))
         }
@@ -57,7 +57,7 @@ pub fn run(command: SwarmCommand, service: &Service, output: &Output) -> Result<
         SwarmCommand::Diff(attempt) => diff(service, output, &attempt),
         SwarmCommand::Apply(attempt) => apply(service, output, &attempt),
         SwarmCommand::Stop(StopArgs { run, cleanup }) => {
-            stopped(output, &service.stop(run.get(), cleanup, live().notify())?, cleanup)
+            stopped(output, &service.stop(run.get(), cleanup, None, live().notify())?, cleanup)
         }
     }
 }

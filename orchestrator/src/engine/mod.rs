@@ -50,7 +50,6 @@ pub(crate) use self::owned::{Context, Hosting, losses};
 pub(crate) use self::placement::Terms;
 pub(crate) use self::restarts::Restarts;
 use self::roster::Roster;
-pub use self::signals::StopSignal;
 pub(crate) use self::signals::StopSignals;
 use self::supervisor::{Supervisor, SupervisorMessage};
 pub(crate) use self::swarm_duty::swarm_context;
@@ -59,7 +58,7 @@ use self::worker::WorkerMessage;
 use crate::desk::{Desk, Transaction};
 use crate::settings::{Settings, Storage, cores};
 use crate::travel::{Courier, Errand};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, StopSignal};
 
 /// Takes warnings for the user while the engine runs.
 pub type Notify = Arc<dyn Fn(&str) + Send + Sync>;

@@ -1,12 +1,7 @@
 //! The signals that ask a process to stop.
 
+use covey_process::signals::StopSignal;
 use tokio::signal::unix::{Signal, SignalKind, signal};
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum StopSignal {
-    Interrupt,
-    Terminate,
-}
 
 pub(crate) struct StopSignals {
     interrupt: Signal,

@@ -24,7 +24,7 @@ use super::owned::{Context, Owned};
 use super::roster::{ClaimKey, Work};
 use super::scheduler::Housekeeping;
 use super::trip::Trip;
-use super::{Lifetime, Mode, Shared, StopSignal, Tree, lock, pipeline_duty, scheduler, slots, swarm_duty};
+use super::{Lifetime, Mode, Shared, Tree, lock, pipeline_duty, scheduler, slots, swarm_duty};
 use crate::Result;
 use crate::desk::Transaction;
 use crate::error::StoreTrouble;
@@ -106,8 +106,7 @@ impl Scene<'_> {
 
     pub fn stop(&self) -> Option<Input> {
         let Mode::Cancelling(signal) = self.mode else { return None };
-        let name = if signal == StopSignal::Interrupt { "SIGINT" } else { "SIGTERM" };
-        Some(Input::Stop { reason: format!("stopped by {name}") })
+        Some(Input::Stop { reason: signal.as_a_reason() })
     }
 }
 

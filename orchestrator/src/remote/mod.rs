@@ -11,7 +11,6 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use covey_pipelines::units::Span;
-use covey_process::detach::HeldSignals;
 use covey_process::files;
 use covey_remote::{Address, Body, Connection, Request};
 use serde::de::DeserializeOwned;
@@ -25,7 +24,7 @@ pub use crate::http::Question;
 use crate::service::Service;
 use crate::service::paging::{Page, Pagination};
 use crate::service::pipeline::Variables;
-use crate::{Error, ErrorKind, Notify, Result, StopSignal};
+use crate::{Error, ErrorKind, HeldSignals, Notify, Result, StopSignal};
 
 pub(crate) const TOKEN: &str = "COVEY_TOKEN";
 /// A server that has never answered is more likely absent than restarting.
@@ -154,8 +153,7 @@ impl Remote {
 
     /// The signal that has come since they were held.
     pub fn signal(&self) -> Option<StopSignal> {
-        let is_interrupt = self.signals.get()?.caught()?;
-        Some(if is_interrupt { StopSignal::Interrupt } else { StopSignal::Terminate })
+        self.signals.get()?.caught()
     }
 
     /// From here on the first signal is only noted, and a second ends the process.

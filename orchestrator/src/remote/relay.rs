@@ -134,10 +134,10 @@ impl Relay {
     /// Applies what has come, and waits for nothing.
     pub fn catch_up<K: Stored>(&mut self, run: &mut Run<K>) -> Result<Vec<Entry>> {
         match self.remote.signal().filter(|_| !self.is_cancelled) {
-            Some(_) if self.wanted.is_cancelled_by_a_signal => {
+            Some(signal) if self.wanted.is_cancelled_by_a_signal => {
                 (self.remote.notify)(&format!("cancelling run {}; a second signal leaves at once", run.id));
                 let command = if K::KIND == RunKind::Swarm { "swarm stop" } else { "pipeline cancel" };
-                self.remote.data::<IgnoredAny>(Question::new(command).with("run", &run.id))?;
+                self.remote.data::<IgnoredAny>(Question::new(command).with("run", &run.id).with("signal", signal))?;
                 self.is_cancelled = true;
             }
             Some(_) => return Err(Error::new(ErrorKind::ClosedPipe, "it was stopped")),

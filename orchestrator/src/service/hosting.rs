@@ -4,7 +4,7 @@ mod finding;
 mod follower;
 
 use covey_pipelines::ids::RunId;
-use covey_pipelines::run::{Input, Run, RunKind};
+use covey_pipelines::run::{Input, Kind, Run, RunKind};
 use covey_queue::{Reader, RunRow, RunningStep, Stored, WorkerKind};
 
 pub(super) use self::finding::{load, no_such_run};
@@ -14,7 +14,7 @@ use super::{Pace, Service};
 use crate::desk::{Desk, Transaction};
 use crate::engine::{Context, Duty, Host, Hosting, Lifetime, Terms, losses};
 use crate::settings::Settings;
-use crate::travel::Errand;
+use crate::travel::{Errand, is_of_another_home};
 use crate::{Error, Notify, Result, StopSignal};
 
 /// A run that this process has taken, and that goes on when it is driven.
@@ -56,6 +56,31 @@ impl Service {
             return Err(Error::bad_input(format!("run {id} is still running"), hint));
         }
         store.load(id)?.ok_or_else(|| no_such_run(id.as_str()))
+    }
+
+    /// For whoever takes up a run that nobody is running. The rest of it must not go without what its beginning had:
+    /// its files, its secrets and the variables that it was `given`.
+    pub(super) fn require_what_it_had<K: Kind>(
+        &self,
+        run: &Run<K>,
+        secrets: &[String],
+        given: &[String],
+    ) -> Result<()> {
+        let is_shared = self.storage()?.is_shared();
+        if is_shared && is_of_another_home(&self.home, &run.id, run.work.source()) {
+            let message = format!("run {} is from before `storage migrate`, and its files stayed in that home", run.id);
+            return Err(Error::bad_input(message, "run this command there, or start a new run"));
+        }
+        self.require_secrets(&run.id, secrets)?;
+        let is_there = |name: &String| self.given.contains(name) || !is_shared && self.env.has(name);
+        let lacking: Vec<_> = given.iter().filter(|name| !is_there(name)).cloned().collect();
+        if lacking.is_empty() {
+            return Ok(());
+        }
+        Err(Error::bad_input(
+            format!("run {} was given {}, and such values are not kept", run.id, lacking.join(", ")),
+            format!("add --env {}=VALUE", lacking.join("=VALUE --env ")),
+        ))
     }
 
     /// Makes the run that `find` gives this process's, and tells it `first`. It must then be equipped.

@@ -20,7 +20,7 @@ use covey_process::files::{self, AtPath};
 use super::Service;
 use super::pipeline::revisions::step_with_an_open_revision;
 use super::swarm::lending::{carry_program, program_file, shared_files};
-use crate::travel::{Cargo, Courier, Errand, Site, is_of_another_home, left_as_pointers, shared_copies};
+use crate::travel::{Cargo, Courier, Errand, Site, left_as_pointers, shared_copies};
 use crate::{Error, Result, history_ref};
 
 /// Why a run is not sent off.
@@ -204,15 +204,6 @@ impl Service {
             return Err(Error::bad_input(message, "run this command there; `covey machine list` shows the machines"));
         }
         Ok(courier.site(&run.id, Some(source), &self.env))
-    }
-
-    /// For a run that is to go on.
-    pub(super) fn require_it_was_not_left_behind<K: Kind>(&self, run: &Run<K>) -> Result<()> {
-        if self.storage()?.is_shared() && is_of_another_home(&self.home, &run.id, run.work.source()) {
-            let message = format!("run {} is from before `storage migrate`, and its files stayed in that home", run.id);
-            return Err(Error::bad_input(message, "run this command there, or start a new run"));
-        }
-        Ok(())
     }
 
     /// On the submitter's machine, brings a shipped run's result branches and comparisons into their repository.

@@ -6,10 +6,6 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-
-use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::{Environment, files, platform};
 
@@ -60,35 +56,6 @@ pub fn leave_the_caller(name: &std::ffi::CStr) -> io::Result<()> {
         let _ = nix::unistd::close(fd);
     }
     Ok(())
-}
-
-/// For a process that only watches: SIGINT and SIGTERM end it at once, with the exit code of a shell.
-pub fn exit_on_signals() -> io::Result<()> {
-    let always = Arc::new(AtomicBool::new(true));
-    let register =
-        |signal| signal_hook::flag::register_conditional_shutdown(signal, 128 + signal, always.clone()).map(drop);
-    signal_hook::consts::TERM_SIGNALS.iter().copied().try_for_each(register)
-}
-
-/// SIGINT and SIGTERM, for a process that has something to do before it leaves. A second one ends it at once.
-pub struct HeldSignals(Arc<AtomicUsize>);
-
-impl HeldSignals {
-    pub fn hold() -> io::Result<Self> {
-        let (caught, is_second) = (Arc::<AtomicUsize>::default(), Arc::<AtomicBool>::default());
-        for signal in [SIGINT, SIGTERM] {
-            // They run in this order.
-            signal_hook::flag::register_conditional_shutdown(signal, 128 + signal, is_second.clone())?;
-            signal_hook::flag::register(signal, is_second.clone())?;
-            signal_hook::flag::register_usize(signal, caught.clone(), signal as usize)?;
-        }
-        Ok(Self(caught))
-    }
-
-    /// Once one has come, whether it was SIGINT.
-    pub fn caught(&self) -> Option<bool> {
-        Some(self.0.load(Ordering::SeqCst)).filter(|signal| *signal != 0).map(|signal| signal == SIGINT as usize)
-    }
 }
 
 /// Tells two builds of covey apart, even of one version.

@@ -12,6 +12,7 @@ pub mod log;
 pub mod python;
 pub mod secrets;
 pub mod sightings;
+pub mod signals;
 
 mod environment;
 mod hashing;

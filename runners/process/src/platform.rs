@@ -2,7 +2,7 @@
 //! has only the process group.
 
 pub(crate) use imp::{
-    STEADY_CLOCK, adopt_orphans, end_strays, has_only_daemons_left, readers_gone, set_name, signal_tree,
+    STEADY_CLOCK, adopt_orphans, end_strays, has_only_daemons_left, heeds_hangups, readers_gone, set_name, signal_tree,
 };
 pub use imp::{boot_id, own_executable};
 
@@ -38,6 +38,14 @@ mod imp {
     /// Changes whenever the machine starts, and so whenever unsynced writes may have been lost.
     pub fn boot_id() -> Option<String> {
         Some(std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?.trim().to_owned())
+    }
+
+    /// Not under `nohup`.
+    pub fn heeds_hangups() -> bool {
+        let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+        let ignored =
+            status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+        ignored.is_some_and(|mask| mask & 1 << (Signal::SIGHUP as u32 - 1) == 0)
     }
 
     pub fn adopt_orphans() -> io::Result<()> {
@@ -138,6 +146,11 @@ mod imp {
 
     pub fn boot_id() -> Option<String> {
         None
+    }
+
+    /// Nothing here tells of `nohup`, whose choice must stand.
+    pub fn heeds_hangups() -> bool {
+        false
     }
 
     pub fn adopt_orphans() -> io::Result<()> {

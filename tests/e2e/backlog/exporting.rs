@@ -84,3 +84,13 @@ fn a_branch_that_the_user_has_built_on_is_left_alone() {
     env.covey("swarm export --task nothing").refused(3, &["nothing"]);
     env.covey("swarm export --onto nowhere").refused(2, &["nowhere"]);
 }
+
+#[test]
+fn its_checks_get_the_variables_that_the_run_was_given() {
+    let env = TestEnv::new();
+    env.swarm(&["touch a"]).words("--env TARGET=staging").check("test \"$TARGET\" = staging").succeeds();
+
+    env.covey("swarm export").refused(2, &["--env TARGET=VALUE"]);
+
+    assert_eq!(env.covey("swarm export --env TARGET=staging").data::<Export>().branches.len(), 1);
+}

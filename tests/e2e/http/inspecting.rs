@@ -4,6 +4,7 @@ use nix::sys::signal::Signal;
 use serde_json::Value;
 
 use super::support::Site;
+use crate::pipelines::support::PipelineEnv;
 use crate::support::{assert_contains, assert_lacks, wait_until};
 
 #[test]
@@ -34,6 +35,19 @@ fn work_that_is_under_way_is_followed_and_cancelled() {
     assert_contains(&site.remote("swarm stop --cleanup").arg(&id).exits(0).text(), "Removed");
     assert!(!agent.is_alive());
     assert_contains(&watch.exits(0).text(), "stopped");
+}
+
+#[test]
+fn a_server_that_runs_nothing_is_shown_as_that_and_a_wait_says_what_holds_it_up() {
+    let site = Site::with(PipelineEnv::with_files(&[]), "--api-only");
+    assert_contains(&site.remote("status").exits(0).text(), "only serving the API");
+    site.server.covey("job add -- true").env("COVEY_DAEMON_AUTOSTART", "false").exits(0);
+    assert_lacks(&site.remote("status").exits(0).text(), "not running");
+
+    let waiting = site.remote("job wait 1").spawn();
+    wait_until("the reason", || waiting.printed().contains("Job 1 has not started: no worker"));
+    site.server.covey("worker run --until-idle").exits(0);
+    waiting.exits(0);
 }
 
 #[test]
@@ -105,7 +119,7 @@ fn a_swarm_is_resumed_on_the_server_and_stopped_by_a_signal() {
     let resumed = resume().spawn();
     site.server.wait_for("began", 2);
     resumed.signal(Signal::SIGINT);
-    assert_contains(&resumed.exits(130).text(), "stopped");
+    assert_contains(&resumed.exits(130).text(), "stopped by SIGINT");
 
     site.server.release("go");
     assert_eq!(resume().data::<Value>()["state"], "succeeded");

@@ -79,7 +79,7 @@ fn one_key_is_one_run_within_a_repository() {
 
 #[test]
 fn a_signal_cancels_the_run_but_only_ends_a_watch() {
-    for (signal, code) in [(Signal::SIGINT, 130), (Signal::SIGTERM, 143)] {
+    for (signal, code) in [(Signal::SIGINT, 130), (Signal::SIGTERM, 143), (Signal::SIGHUP, 129)] {
         let site = Site::new();
         site.client.steps("\n  slow: {run: echo begun; hang step}");
         let submission = site.submit("--wait --junit ../junit.xml").spawn();
@@ -93,7 +93,8 @@ fn a_signal_cancels_the_run_but_only_ends_a_watch() {
         submission.signal(signal);
         submission.exits(code);
         assert!(!step.is_alive());
-        assert_eq!(site.remote("pipeline status").data::<Pipeline>().state, "stopped");
+        let run: Value = site.remote("pipeline status").data();
+        assert_eq!([&run["state"], &run["stop_reason"]], ["stopped", &format!("stopped by {signal}")]);
         assert_contains(&site.client.read("../junit.xml"), "cancelled");
         assert!(files_under(&site.client.scratch("tmp")).is_empty());
     }

@@ -116,6 +116,20 @@ fn an_earlier_pipeline_is_resumed_only_in_its_own_home() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
+fn an_earlier_swarm_is_taken_up_only_in_its_own_home() {
+    let (postgres, user) = (Postgres::start(), User::new());
+    user.swarm(&["touch a"]).succeeds();
+    user.migrate(&postgres.url()).exits(0);
+    let shared = |words| user.covey(words).env("COVEY_STORAGE_URL", postgres.url());
+
+    for words in ["swarm retry --child-id wave-01-run-01 --message more", "swarm export"] {
+        shared(words).env("COVEY_HOME", user.scratch("other-home")).refused(2, &["stayed in that home"]);
+    }
+    shared("swarm export").exits(0);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
 fn no_number_is_used_twice() {
     let (postgres, user) = (Postgres::start(), with_a_job_and_a_message());
     user.ask("memory store first");

@@ -1,5 +1,6 @@
 //! `pipeline submit`: snapshots, sandboxes, workers and schedules.
 
+use nix::sys::signal::Signal;
 use serde_json::Value;
 
 use super::support::{Pipeline, PipelineEnv};
@@ -137,4 +138,25 @@ fn an_edit_in_a_submodule_is_said_to_be_left_out() {
     env.sh("git submodule -q add ../lib lib; git commit -qm lib; echo new > lib/notes");
 
     assert_contains(&env.covey("pipeline submit ci.yaml").exits(0).stderr, "is left out: lib");
+}
+
+#[test]
+fn a_signal_cancels_the_run_that_is_waited_for_but_no_hangup_under_nohup() {
+    let env = PipelineEnv::with_files(&[]);
+    env.steps("\n  slow: {run: record began; await go}");
+    let _worker = env.covey("worker run").spawn();
+
+    for (round, (signal, code)) in (1..).zip([(Signal::SIGINT, 130), (Signal::SIGTERM, 143), (Signal::SIGHUP, 129)]) {
+        let waiting = env.submit("--wait --json").spawn();
+        env.wait_for("began", round);
+        waiting.signal(signal);
+        let run: Value = waiting.exits(code).data();
+        assert_eq!([&run["state"], &run["stop_reason"]], ["stopped", &format!("stopped by {signal}")]);
+    }
+
+    let waiting = env.command("nohup").words("covey pipeline submit ci.yaml --wait").spawn();
+    env.wait_for("began", 4);
+    waiting.signal(Signal::SIGHUP);
+    env.release("go");
+    waiting.exits(0);
 }

@@ -53,7 +53,7 @@ fn attend(asked: &Asked, id: &RunId, shown: u32, reports: &ReportArgs) -> Result
     let logs = !asked.output.json || reports.junit.is_some();
     let mut watch = asked.remote.follow(Some(id.as_str()), Relayed { logs, ..ATTENDED })?;
     // A run whose worker is gone is for the server's side to take up again.
-    local::await_submitted(asked.output, &mut watch, shown, || Ok(()))?;
+    local::await_submitted(asked.output, &mut watch, shown, |_| Ok(()))?;
     Ok(watch)
 }
 

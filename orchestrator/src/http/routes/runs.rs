@@ -23,7 +23,7 @@ use crate::service::selection::{AttemptArgs, Both, Lines, RunArg, RunsListed, St
 use crate::service::swarm::{Limits, RetryOptions};
 use crate::service::webhooks::WebhookArg;
 use crate::settings::SwarmOptions;
-use crate::{Notify, Result};
+use crate::{Notify, Result, StopSignal};
 
 #[derive(Args)]
 struct Live {
@@ -41,6 +41,13 @@ struct Live {
     /// End after what there is now
     #[arg(long)]
     once: bool,
+}
+
+#[derive(Args)]
+struct Cause {
+    /// The signal that made the client ask, for the run's stop_reason: SIGINT, SIGTERM or SIGHUP
+    #[arg(long)]
+    signal: Option<StopSignal>,
 }
 
 #[derive(Args)]
@@ -163,9 +170,14 @@ fn swarms() -> Vec<Route> {
                 current::<Swarm>(service, &it.a)?.open_artifact(&it.b.sha256).map(download)
             },
         ),
-        post("/swarms/{run}/stop", "swarm stop", "Cancel its attempts and keep their work", |service, it: StopArgs| {
-            service.stop(it.run.get(), it.cleanup, unheard()).map(Data)
-        }),
+        post(
+            "/swarms/{run}/stop",
+            "swarm stop",
+            "Cancel its attempts and keep their work",
+            |service, it: Both<StopArgs, Cause>| {
+                service.stop(it.a.run.get(), it.a.cleanup, it.b.signal, unheard()).map(Data)
+            },
+        ),
         post(
             "/swarms/{run}/resume",
             "swarm resume",
@@ -230,7 +242,7 @@ fn pipelines() -> Vec<Route> {
             "/pipelines/{run}/cancel",
             "pipeline cancel",
             "Stop a run, and wait until it has ended",
-            |service, run: RunArg| service.cancel_pipeline(run.get(), unheard()).map(Data),
+            |service, it: Both<RunArg, Cause>| service.cancel_pipeline(it.a.get(), it.b.signal, unheard()).map(Data),
         ),
         post(
             "/pipelines/{run}/resume",

@@ -159,8 +159,8 @@ fn stop(service: &Service, Named { run }: Named, reply: &mut Reply) -> Result<()
     // Notices are progress for a terminal. The result says how it ended.
     let unheard: Notify = Arc::new(|_| ());
     match find(service, Some(&run))? {
-        Found::Swarm(id) => reply.json(&service.stop(Some(id.as_str()), false, unheard)?.report.summary),
-        Found::Pipeline(id) => reply.json(&service.cancel_pipeline(Some(id.as_str()), unheard)?.summary),
+        Found::Swarm(id) => reply.json(&service.stop(Some(id.as_str()), false, None, unheard)?.report.summary),
+        Found::Pipeline(id) => reply.json(&service.cancel_pipeline(Some(id.as_str()), None, unheard)?.summary),
         Found::Job(id) => {
             service.cancel_jobs(&[id])?;
             reply.json(&service.job(id)?)

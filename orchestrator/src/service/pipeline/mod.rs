@@ -31,7 +31,7 @@ use crate::desk::Transaction;
 use crate::engine::Hosting;
 use crate::settings::cores;
 use crate::travel::Errand;
-use crate::{Error, Notify, Result};
+use crate::{Error, Notify, Result, StopSignal};
 
 impl Service {
     fn plan_pipeline(&self, file: &PipelineFile) -> Result<(PipelinePlan, Service)> {
@@ -104,12 +104,8 @@ impl Service {
         if run.has_work_left() {
             let outputs = run.work.nodes.iter().flat_map(|node| node.produce.outputs.values());
             let in_outputs = outputs.flat_map(|value| concealed_names(value)).map(str::to_owned);
-            self.require_secrets(
-                &run.id,
-                &run.work.plan.secrets.iter().cloned().chain(in_outputs).collect::<Vec<_>>(),
-            )?;
-            self.require_it_was_not_left_behind(&run)?;
-            self.require_given(&run.id, &run.work.plan.given)?;
+            let secrets: Vec<_> = run.work.plan.secrets.iter().cloned().chain(in_outputs).collect();
+            self.require_what_it_had(&run, &secrets, &run.work.plan.given)?;
         }
         Ok(run)
     }
@@ -127,8 +123,14 @@ impl Service {
         })
     }
 
-    pub fn cancel_pipeline(&self, run: Option<&str>, notify: Notify) -> Result<PipelineReport> {
-        Ok(PipelineReport::of(&self.stop_run(self.load(run)?, "cancelled by `covey pipeline cancel`", notify)?))
+    pub fn cancel_pipeline(
+        &self,
+        run: Option<&str>,
+        signal: Option<StopSignal>,
+        notify: Notify,
+    ) -> Result<PipelineReport> {
+        let reason = signal.map_or("cancelled by `covey pipeline cancel`".into(), StopSignal::as_a_reason);
+        Ok(PipelineReport::of(&self.stop_run(self.load(run)?, &reason, notify)?))
     }
 
     /// This project's, newest first, or with `all` every project's.

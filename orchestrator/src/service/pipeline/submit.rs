@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use covey_git::Project;
-use covey_pipelines::ids::RunId;
 use covey_pipelines::pipeline::Pipeline;
 use covey_pipelines::pipeline::plan::{PipelinePlan, Snapshot};
 use covey_pipelines::run::RunKind;
@@ -51,20 +50,6 @@ impl Service {
             caller.given.push(name.clone());
         }
         Ok(caller)
-    }
-
-    /// Or the rest of a run would go on without what its beginning had.
-    pub(crate) fn require_given(&self, run: &RunId, names: &[String]) -> Result<()> {
-        let is_shared = self.storage()?.is_shared();
-        let is_there = |name: &String| self.given.contains(name) || !is_shared && self.env.has(name);
-        let lacking: Vec<_> = names.iter().filter(|name| !is_there(name)).cloned().collect();
-        if lacking.is_empty() {
-            return Ok(());
-        }
-        Err(Error::bad_input(
-            format!("run {run} was given {}, and such values are not kept", lacking.join(", ")),
-            format!("add --env {}=VALUE", lacking.join("=VALUE --env ")),
-        ))
     }
 
     /// On a snapshot of the working tree, and on workers. With a key that a run has, that run and `true`.

@@ -172,9 +172,8 @@ impl Service {
             ));
         }
         if run.has_work_left() || has_limits {
+            self.require_what_it_had(&run, &run.work.plan.secrets, &run.work.plan.given)?;
             self.require_agents(&run, &settings, max_cost.is_some())?;
-            self.require_it_was_not_left_behind(&run)?;
-            self.require_given(&run.id, &run.work.plan.given)?;
         }
         let deadline = max_time.map(|time| crate::now().plus(time.0));
         let first = if has_limits { Input::Ask(Request::Limits { max_cost, deadline }) } else { Input::Start };
@@ -184,8 +183,7 @@ impl Service {
     pub(super) fn require_agents(&self, run: &SwarmRun, settings: &Settings, is_capped: bool) -> Result<()> {
         let (plan, profiles) = (&run.work.plan, settings.profiles());
         plan.all_runners().try_for_each(|runner| self.require_profile(runner, &profiles))?;
-        is_capped.then(|| self.require_costs(plan.all_runners(), settings)).transpose()?;
-        self.require_secrets(&run.id, &plan.secrets)
+        is_capped.then(|| self.require_costs(plan.all_runners(), settings)).transpose().map(drop)
     }
 
     pub fn go_on(&self, Sequel { run, settings, first }: Sequel, notify: Notify) -> Result<Hosted<Swarm>> {
@@ -199,7 +197,7 @@ impl Service {
         let (is_attended, Sequel { mut run, settings, first }) = (sequel.is_attended(), sequel);
         if is_attended && !self.given.is_empty() {
             let message = format!("run {} is still running, with the environment that it was given", run.id);
-            return Err(Error::bad_input(message, "leave out --env, or retry once it has ended"));
+            return Err(Error::bad_input(message, "leave out --env, or try again once it has ended"));
         }
         if is_attended {
             self.desk()?.announce(|store| {
@@ -221,10 +219,11 @@ impl Service {
         })
     }
 
-    /// A run of which something can be asked: one that has ended, or that someone is running.
+    /// A run of which something can be asked: one that someone is running, or that has ended and the caller can take up.
     pub(super) fn askable(&self, run: Option<&str>) -> Result<SwarmRun> {
         let mut watch = self.follow::<Swarm>(run)?;
         watch.refresh()?;
+        let run = watch.run().clone();
         match watch.head() {
             head if matches!(head.state, RunState::Interrupted | RunState::Queued) => Err(Error::bad_input(
                 format!("run {} is {}", head.id, head.state),
@@ -233,7 +232,8 @@ impl Service {
                     head.id
                 ),
             )),
-            _ => Ok(watch.run().clone()),
+            head if head.state.is_open() => Ok(run),
+            _ => self.require_what_it_had(&run, &run.work.plan.secrets, &run.work.plan.given).map(|()| run),
         }
     }
 
@@ -280,10 +280,17 @@ impl Service {
     }
 
     /// Cancels a run's steps, and returns once their work is captured.
-    pub fn stop(&self, run: Option<&str>, cleanup: bool, notify: Notify) -> Result<Stopped> {
+    pub fn stop(
+        &self,
+        run: Option<&str>,
+        cleanup: bool,
+        signal: Option<StopSignal>,
+        notify: Notify,
+    ) -> Result<Stopped> {
         let run: SwarmRun = self.load(run)?;
         let was_over = !run.state.is_open();
-        let (run, mut sandboxes_removed) = (self.stop_run(run, "stopped by `covey swarm stop`", notify)?, 0);
+        let reason = signal.map_or("stopped by `covey swarm stop`".into(), StopSignal::as_a_reason);
+        let (run, mut sandboxes_removed) = (self.stop_run(run, &reason, notify)?, 0);
         for pool in self.pools(&project_id(&run)).iter().filter(|_| cleanup) {
             for slot in
                 pool.slots()?.iter().filter(|slot| slot.last_holder().is_some_and(|holder| holder.run == run.id))

@@ -98,7 +98,6 @@ impl Service {
         if patches.is_empty() {
             return Ok((run, None));
         }
-        self.require_secrets(&run.id, &run.work.plan.secrets)?;
         let sequel = Sequel { run, settings: self.settings()?, first: Input::Ask(Request::Export(patches.clone())) };
         if !sequel.is_attended() {
             return self.go_on(sequel, notify)?.drive();

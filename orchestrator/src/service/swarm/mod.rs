@@ -14,6 +14,7 @@ mod sharing;
 mod specs;
 mod watch;
 
+use std::path::Path;
 use std::sync::Arc;
 
 pub use control::{Finished, Limits, Sequel, Stopped};
@@ -30,8 +31,8 @@ pub(super) use planning::head_of;
 pub use retry::RetryOptions;
 pub use watch::{AttemptProgress, Watch};
 
-use super::Service;
 use super::paging::{ListOptions, Page};
+use super::{Service, shell_word};
 use crate::travel::Errand;
 use crate::{Error, ErrorKind, Result};
 
@@ -79,11 +80,22 @@ impl Service {
         let project =
             self.open_project(Location { checkout: plan.checkout.clone(), repository: plan.repository.clone() });
         project.map_err(|error| match error.kind {
-            ErrorKind::NotFound => {
-                error.hint(format!("move it back; what landed is on its branch {}", run.id.branch()))
-            }
+            ErrorKind::NotFound => error.hint(self.way_to_a_moved_repository(run)),
             _ => error,
         })
+    }
+
+    /// A run's plan, its sandboxes and its workers all know the repository by its path.
+    fn way_to_a_moved_repository(&self, run: &SwarmRun) -> String {
+        let root = |git: &Path| shell_word(git.parent().filter(|_| git.ends_with(".git")).unwrap_or(git));
+        let moved = self.moved_project(run).ok().flatten();
+        let (new, old) =
+            (moved.map_or("NEW_PATH".into(), |it| root(&it.location.repository)), &run.work.plan.repository);
+        format!(
+            "if it has moved, link its old path to it with `ln -s {new} {}`, and try again; what landed is on its branch {}",
+            root(old),
+            run.id.branch()
+        )
     }
 }
 

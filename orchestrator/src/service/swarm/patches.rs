@@ -93,7 +93,7 @@ impl Service {
     }
 
     /// The caller's repository, if the run began in it and it has been moved or copied since.
-    fn moved_project(&self, run: &SwarmRun) -> Result<Option<Project>> {
+    pub(super) fn moved_project(&self, run: &SwarmRun) -> Result<Option<Project>> {
         let plan = &run.work.plan;
         let here = self.location().ok().filter(|here| here.repository != plan.repository && plan.source.is_none());
         let Some(here) = here else { return Ok(None) };

@@ -38,12 +38,8 @@ impl Service {
         let (run, settings, child) = (self.askable(run)?, self.settings()?, options.child_id);
         let is_by_hand = options.from.is_some() && options.message.is_none();
         refuse_pointless(&run, options, is_by_hand)?;
-        match is_by_hand {
-            true => self.require_secrets(&run.id, &run.work.plan.secrets)?,
-            false => self.require_agents(&run, &settings, options.max_cost.is_some())?,
-        }
-        if !run.state.is_open() {
-            self.require_given(&run.id, &run.work.plan.given)?;
+        if !is_by_hand {
+            self.require_agents(&run, &settings, options.max_cost.is_some())?;
         }
 
         let (attempt, head) = (attempt_of(&run, child)?, &run.work.head);

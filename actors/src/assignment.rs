@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use covey_agents::Profile;
 use covey_conversation::redact::Redactor;
@@ -54,6 +54,8 @@ pub struct Assignment {
     pub swarm: Arc<SwarmContext>,
     pub step: StepId,
     pub briefing: Briefing,
+    /// When it was given, by the clock and by a timer, which nobody can set back.
+    pub given_at: (SystemTime, Instant),
     pub cancel: CancellationToken,
 }
 
@@ -82,7 +84,8 @@ impl From<StepError> for Outcome {
 impl Assignment {
     /// Until the run's deadline, if it has one.
     pub(crate) fn time_left(&self) -> Option<Duration> {
-        Some(self.briefing.deadline?.since(SystemTime::now().into()))
+        let now = SystemTime::now().max(self.given_at.0 + self.given_at.1.elapsed());
+        Some(self.briefing.deadline?.since(now.into()))
     }
 
     /// Runs heavy blocking work off the async threads.

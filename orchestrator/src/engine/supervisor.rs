@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::{Instant, SystemTime};
 
 use covey_actors::assignment::Assignment;
 use covey_actors::executor::{Executor, ExecutorMessage};
@@ -155,6 +156,7 @@ impl Supervision {
                     swarm: swarm.context(),
                     step: claim.key.step,
                     briefing: briefing.clone(),
+                    given_at: (SystemTime::now(), Instant::now()),
                     cancel,
                 };
                 self.delegate(claim, StepActor, job, |reply| StepMessage::CarryOut(task.clone(), reply)).await

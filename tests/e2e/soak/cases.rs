@@ -88,3 +88,18 @@ fn a_clock_that_is_set_back_lengthens_neither_a_wait_for_a_provider_nor_a_swarms
     let left = seconds(status()["deadline"].as_str()) - now();
     assert!((3000.0..3660.0).contains(&left), "{left}");
 }
+
+#[test]
+#[ignore = "needs user namespaces and libfaketime"]
+fn a_step_that_is_under_way_keeps_its_deadline_when_the_clock_is_set_back() {
+    let Some(machine) = Machine::enter() else { return };
+    machine.set_clock(YEAR);
+    let start = machine.covey("swarm start --json --runs 1 --max-time 3s --no-preflight --setup");
+    let swarm = start.arg("record began; await go").script("hang agent").spawn();
+    machine.wait_for("began", 1);
+
+    machine.set_clock(0);
+    machine.release("go");
+
+    swarm.exits(1).data::<Run>().assert_verdicts(&["timed_out"]);
+}

@@ -13,6 +13,7 @@ use crate::command::{Git, as_path};
 use crate::exchange::place_of;
 
 const STAND_IN: &str = "covey-stand-in-";
+const OWN_ID: &str = "covey-project-";
 /// In the git directory of a server's repository: an empty work tree for each set of submodules that runs came with.
 const VIEWS: &str = "covey-views";
 
@@ -121,7 +122,14 @@ impl Location {
 
     /// A link, so that it is made whole or not at all. Its name makes it void in a copy of the repository.
     fn own_id(&self) -> PathBuf {
-        self.repository.join(format!("covey-project-{}", self.hash()))
+        self.repository.join(format!("{OWN_ID}{}", self.hash()))
+    }
+
+    /// The links that `set_apart` has made, at this path or before a move.
+    pub fn own_ids(&self) -> io::Result<Vec<PathBuf>> {
+        let mut links = files::children(&self.repository)?;
+        links.retain(|path| path.is_symlink() && files::name(path).starts_with(OWN_ID));
+        Ok(links)
     }
 
     /// Gives it another id than its path's, which every clone at that path with this mark would get.

@@ -64,12 +64,3 @@ impl Project {
         self.in_repository("update-ref --no-deref -d").arg(&leftover.name).arg(leftover.commit.as_str()).run().map(drop)
     }
 }
-
-impl crate::Location {
-    /// The links that `set_apart` has made, at this path or before a move.
-    pub fn own_ids(&self) -> std::io::Result<Vec<std::path::PathBuf>> {
-        let mut links = covey_process::files::children(&self.repository)?;
-        links.retain(|path| path.is_symlink() && covey_process::files::name(path).starts_with("covey-project-"));
-        Ok(links)
-    }
-}

@@ -1,4 +1,4 @@
-//! Adding what an import has read. Whatever is there already is left as it is.
+//! Adding what an import has read. What is there already is not added again.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -70,22 +70,28 @@ impl Intake<'_> {
         });
         let mut taken = self.store.sql.insert(sql, rows)?;
         taken.sort_unstable();
-        let (mut added, mut opening, mut span, mut copied) = (0, None, None::<(i64, i64)>, None);
-        for (((key, message), id), mut terms) in offers().zip(terms) {
+        let repeats = offers().filter(|(_, id)| taken.binary_search(id).is_err()).collect();
+        // The stored text may have been purged of more than this one.
+        let mut reclaimed = self.store.reclaim(number, passage, repeats)?.into_iter().peekable();
+        let (mut gained, mut opening, mut span, mut copied) = (0_u64, None, None::<(i64, i64)>, None);
+        for (((key, message), id), terms) in offers().zip(terms) {
             let at = message.at.0;
-            match taken.get(added as usize).filter(|taken| **taken == id) {
-                Some(_) => {
-                    added += 1;
+            let terms = match reclaimed.next_if(|(moved, _)| *moved == id) {
+                Some((_, text)) => Some(index::terms_of(&text, &project)),
+                None => taken.binary_search(&id).is_ok().then(|| terms + &index::project_term(&project)),
+            };
+            match terms {
+                Some(terms) => {
+                    gained += 1;
                     opening = opening.or(message.is_request().then_some(id));
                     span = Some(span.map_or((at, at), |(first, last)| (first.min(at), last.max(at))));
-                    terms += &index::project_term(&project);
                     self.unindexed.push((id, terms));
                 }
-                None if added == 0 => copied = Some(*key),
+                None if gained == 0 => copied = Some(*key),
                 None => {}
             }
         }
-        self.last_message = taken.pop().unwrap_or(self.last_message);
+        self.last_message = self.unindexed.last().map_or(self.last_message, |(id, _)| *id);
         let forked_from = copied.map(|key| self.store.holder_of(key)).transpose()?.flatten().filter(|it| *it != number);
         let sql = "UPDATE conversations SET settled = false, source = ?2, title = coalesce(?3, title),
                        started_at = CASE message_count WHEN 0 THEN coalesce(?4, started_at) ELSE started_at END,
@@ -94,7 +100,7 @@ impl Intake<'_> {
                        message_count = message_count + ?8
                    WHERE number = ?1";
         let ((first, last), forked_from) = (span.unzip(), forked_from.map(|it| it.0));
-        self.store.change(sql, params![number.0, source, passage.title, first, last, opening, forked_from, added])?;
+        self.store.change(sql, params![number.0, source, passage.title, first, last, opening, forked_from, gained])?;
 
         let mut rows = Vec::with_capacity(passage.requests.len());
         for request in &passage.requests {
@@ -114,7 +120,7 @@ impl Intake<'_> {
             rows.push((request.key, row));
         }
         self.store.put_rows(rows)?;
-        Ok(added)
+        Ok(taken.len() as u64)
     }
 
     /// Finds the passage's conversation. A new one is made only for a passage that has a time, and so content.

@@ -6,6 +6,7 @@ mod attempts;
 mod compaction;
 mod conversations;
 mod entries;
+mod forks;
 mod index;
 mod intake;
 mod messages;

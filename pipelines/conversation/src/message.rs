@@ -137,6 +137,8 @@ pub struct Origin {
 #[derive(Debug, Default)]
 pub struct Passage {
     pub origin: Origin,
+    /// When the conversation was begun or forked, if that is known.
+    pub began: Option<Timestamp>,
     pub title: Option<String>,
     pub messages: Vec<(Key, Message)>,
     pub requests: Vec<Request>,

@@ -83,6 +83,8 @@ pub fn read(reading: &mut Reading) -> io::Result<()> {
     if offset == 0 || offset >= source.size || mark(offset) != Some(reading.checkpoint.fingerprint) {
         offset = 0;
         reading.start_afresh(source.path.file_prefix().unwrap_or_default().to_string_lossy().into());
+        // Otherwise its time was set by hand, or its file system keeps none of its birth.
+        reading.sink.context.began = Some(source.born).filter(|born| *born < source.modified);
     }
     let mut input = open(&source.path, offset)?;
     loop {

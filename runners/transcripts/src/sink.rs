@@ -39,6 +39,7 @@ pub struct Context {
     pub model: Option<String>,
     /// Milliseconds: the time of the latest record that had one.
     pub at: i64,
+    pub began: Option<Timestamp>,
     /// Sums up the records so far that have no id.
     pub chain: Key,
     /// The adapter's own.
@@ -66,6 +67,11 @@ impl Sink {
 
     pub fn time(&mut self, at: &Value) {
         self.context.at = at.time().map_or(self.context.at, |at| at.0);
+    }
+
+    /// For a header that a fork writes anew. Unlike the file's own time, it outlasts a copy.
+    pub fn begin(&mut self) {
+        self.context.began = Some(Timestamp(self.context.at));
     }
 
     /// Starts a record that `identity` tells from all others of this host, in any file.
@@ -97,7 +103,8 @@ impl Sink {
 
     fn passage(&mut self) -> &mut Passage {
         if self.passages.last().is_none_or(|last| last.origin != self.context.origin) {
-            self.passages.push(Passage { origin: self.context.origin.clone(), ..Passage::default() });
+            let Context { origin, began, .. } = &self.context;
+            self.passages.push(Passage { origin: origin.clone(), began: *began, ..Passage::default() });
         }
         self.passages.last_mut().expect("there is one now")
     }

@@ -141,6 +141,53 @@ fn an_older_codex_has_running_totals_which_its_forks_replay() {
     assert_eq!([user.texts("s"), user.texts("t")].concat(), ["yes", "yes", "no"]);
 }
 
+#[test]
+fn forks_of_codex_give_the_same_in_any_order_of_import() {
+    let mut history = Vec::new();
+    let files = [("s", None), ("t", Some("s")), ("u", Some("t"))].map(|(id, original)| {
+        history.insert(0, ("session_meta", json!({"id": id, "forked_from_id": original})));
+        history.push(said("user", id));
+        history.push(running_total(10 * history.len() as u64, 1));
+        (id, rollout(&history).replace("T10", &format!("T1{}", history.len())))
+    });
+    let imported = |order: [usize; 3]| {
+        let user = User::new();
+        for (id, text) in order.map(|place| &files[place]) {
+            user.save(&format!(".codex/sessions/{id}.jsonl"), text);
+            user.import();
+        }
+        ["s", "t", "u"].map(|id| {
+            let shown = user.ask(&format!("conversations show {id}"));
+            (
+                user.texts(id),
+                ["forked_from", "started_at", "message_count", "usage"].map(|field| shown.get(field).unwrap().clone()),
+            )
+        })
+    };
+
+    let in_order = imported([0, 1, 2]);
+
+    assert_eq!(in_order.each_ref().map(|(texts, _)| texts.concat()), ["s", "t", "u"]);
+    for order in [[2, 1, 0], [2, 0, 1], [1, 2, 0]] {
+        assert_eq!(imported(order), in_order, "{order:?}");
+    }
+}
+
+#[test]
+fn a_fork_of_codex_that_goes_on_as_its_original_did_takes_nothing_from_it() {
+    let user = User::new();
+    let start = rollout(&[("session_meta", json!({"id": "s"})), said("user", "begin")]);
+    let (fork, retry) =
+        (("session_meta", json!({"id": "t", "forked_from_id": "s"})), rollout(&[said("user", "retry")]));
+    user.save(".codex/sessions/1.jsonl", start.clone() + &retry.replace("T10", "T12"));
+    user.import();
+
+    user.save(".codex/sessions/2.jsonl", (rollout(&[fork]) + &start + &retry).replace("T10", "T11"));
+    user.import();
+
+    assert_eq!(user.texts("s"), ["begin", "retry"]);
+}
+
 fn gemini_chat() -> [Value; 4] {
     let mut reply = json!({
         "id": "2", "timestamp": AT, "type": "gemini", "model": "m", "content": "testing", "thoughts": [{"subject": "ponder"}],

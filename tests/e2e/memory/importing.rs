@@ -3,6 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
+use covey_pipelines::units::Timestamp;
 use serde_json::{Value, json};
 
 use super::support::{User, append, buckets, column, lines};
@@ -60,6 +61,39 @@ fn a_fork_keeps_only_what_is_its_own_and_is_billed_only_for_that() {
         user.ask("conversations show original")["id"]
     );
     assert_eq!(buckets(&user.ask("usage")["total"]), [11, 22, 33, 44]);
+}
+
+#[test]
+fn an_original_that_is_imported_after_its_fork_takes_back_their_history() {
+    let user = User::new();
+    let (original, mut fork) = (user.session("original"), user.session("fork"));
+    fork.cwd = user.scratch("tmp");
+    let path = user.keep(&original, &[]);
+    let modified = || Timestamp::from(path.metadata().unwrap().modified().unwrap());
+    let replied = Timestamp(modified().0 + 1);
+    let mut history = vec![original.user("begin"), original.reply("r1", "m", [1, 2, 3, 4])];
+    history[1]["timestamp"] = json!(replied);
+    wait_until("the file system's clock has moved on", || {
+        append(&path, "\n");
+        modified() > replied
+    });
+    append(&path, lines(&history) + &lines(&[original.user("go on")]));
+    for record in &mut history {
+        (record["sessionId"], record["cwd"]) = (json!(fork.name), json!(fork.cwd));
+    }
+    history.extend([fork.user("diverge"), fork.reply("r2", "m", [10, 20, 30, 40])]);
+    user.ask(&format!("import {}", user.keep(&fork, &history).display()));
+
+    assert_eq!(user.import(), 1);
+
+    assert_eq!(user.texts("original"), ["begin", "reply r1", "go on"]);
+    assert_eq!(user.texts("fork"), ["diverge", "reply r2"]);
+    let [original, fork] = ["original", "fork"].map(|name| user.ask(&format!("conversations show {name}")));
+    assert_eq!([&original["forked_from"], &fork["forked_from"]], [&json!(null), &original["id"]]);
+    assert_eq!([&fork["title"], &fork["message_count"]], [&json!("diverge"), &json!(2)]);
+    assert_eq!([&original, &fork].map(|it| buckets(&it["usage"])), [[1, 2, 3, 4], [10, 20, 30, 40]]);
+    assert_eq!(buckets(&user.ask("usage")["total"]), [11, 22, 33, 44]);
+    assert_eq!(user.find("search", "begin").len(), 1);
 }
 
 #[test]

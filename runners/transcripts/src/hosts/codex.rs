@@ -67,6 +67,7 @@ fn begin(sink: &mut Sink, meta: &Value) {
         let root = meta["session_id"].string().filter(|root| *root != session);
         let parent = root.or_else(|| meta["source"]["subagent"]["thread_spawn"]["parent_thread_id"].string());
         sink.context.origin = Origin { session, parent, cwd: meta["cwd"].string() };
+        sink.begin();
         sink.context.provider = meta["model_provider"].string();
     }
 }

@@ -30,6 +30,7 @@ pub fn record(sink: &mut Sink, text: &str) -> serde_json::Result<()> {
             let origin = &mut sink.context.origin;
             origin.session = entry["id"].string().unwrap_or(origin.session.clone());
             origin.cwd = entry["cwd"].string();
+            sink.begin();
         }
         "session_info" => sink.title(&entry["name"]),
         "message" => read_message(sink, entry.pull("message")),

@@ -157,7 +157,8 @@ fn submodules_go_along_and_are_sent_once() {
 fn a_run_sees_no_submodule_that_only_an_earlier_one_brought() {
     let site = Site::with(PipelineEnv::with_files(&[]), "");
     site.client.sh(SUBMODULES);
-    site.client.steps(READ_SUBMODULES);
+    let swarm = "fix: {swarm: {runs: 1, command: [cp, vendor/lib/name, copied]}}";
+    site.client.steps(&format!("{READ_SUBMODULES}\n    {swarm}"));
     let log = site.submit("--wait").exits(0).stderr;
     assert!(log.contains("now library-2 inner-1.") && log.contains("before library-1 inner-1."), "{log}");
 

@@ -1,6 +1,6 @@
 //! A new sandbox starts as a copy of another, and nobody in it can tell.
 
-use crate::support::TestEnv;
+use crate::support::{COVEY, TestEnv};
 
 /// Fails unless the sandbox is just what a checkout would have made.
 const PRISTINE: &str = r#"git diff-files --quiet; rm .git/index; git reset -q
@@ -80,4 +80,27 @@ fn a_filter_that_writes_where_it_runs_is_run_in_each_sandbox() {
     let run = env.swarm(&[&format!("{is_here}; touch a.txt")]).check(is_here).succeeds();
 
     run.assert_verdicts(&["accepted"]);
+}
+
+#[test]
+#[ignore = "needs xfsprogs, and root to mount an image"]
+fn on_xfs_nine_sandboxes_of_small_files_take_the_space_of_under_two() {
+    let env = project();
+    env.sh("mkdir many; head -c 12000000 /dev/urandom | split -b 20000 - many/; git add -A; git commit -qm many");
+    watch_checkouts(&env);
+    let script = r#"truncate -s 400M ../image; mkfs.xfs -q ../image; mkdir "$COVEY_HOME"
+        mount -o loop ../image "$COVEY_HOME"; chmod 700 "$COVEY_HOME"
+        used() { sync -f "$COVEY_HOME"; record used $(df -B 1 --output=used "$COVEY_HOME" | tail -n 1); }
+        used; "$@"; used"#;
+    let agent = format!(
+        r#"{PRISTINE}; record ready; until [ $(wc -l < "$SYNC/ready") = 8 ]; do sleep 0.01; done
+        echo $COVEY_SWARM_CHILD_ID > many/aa"#
+    );
+
+    let on_xfs = env.command("unshare").words("--mount sh -ec").arg(script).arg("sh").arg(COVEY);
+    on_xfs.words("swarm start --runs 8 --validate true -- sh -ec").arg(agent).exits(0);
+
+    let used: Vec<u64> = env.recorded("used").iter().map(|bytes| bytes.parse().unwrap()).collect();
+    assert!(used[1] - used[0] < 2 * 12_000_000, "{used:?}");
+    assert_eq!(times_written(&env, "many/ab"), 1);
 }

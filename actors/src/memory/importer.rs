@@ -63,11 +63,12 @@ pub struct Importer<'a> {
     imported: Imported,
 }
 
-/// If a worker is alive, lowers this process's priority for good, so that jobs start as if it were not there.
+/// If a worker is alive, gives way for good, so that jobs start as if this process were not there. A lower priority is
+/// not enough: a job's processes start later when no core is idle, whatever runs on them.
 pub fn give_way_to_workers(home: &Home) {
     if files::children(&home.beacons()).unwrap_or_default().iter().any(|path| beacon::is_alive(path)) {
-        // Failing at this costs only some latency.
-        let _ = rustix::process::nice(NICENESS);
+        // Failing at these costs only some latency.
+        let _ = (rustix::process::nice(NICENESS), covey_process::leave_a_core_free());
     }
 }
 

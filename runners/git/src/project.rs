@@ -33,8 +33,8 @@ pub struct Project {
     pub(crate) tags: Vec<u8>,
     /// Changes whenever the same commit would be checked out as other bytes.
     pub(crate) conversions: String,
-    /// Held while git fills a sandbox that others could copy.
-    pub(crate) first_checkout: Mutex<()>,
+    /// Held while git fills a sandbox that others could copy. It says whether that one's files may not be on disk yet.
+    pub(crate) first_checkout: Mutex<bool>,
     tools: PathBuf,
     /// For a submodule, its path in the outermost project.
     pub(crate) within: PathBuf,

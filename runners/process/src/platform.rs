@@ -4,7 +4,7 @@
 pub(crate) use imp::{
     STEADY_CLOCK, adopt_orphans, end_strays, has_only_daemons_left, heeds_hangups, readers_gone, set_name, signal_tree,
 };
-pub use imp::{boot_id, own_executable};
+pub use imp::{boot_id, leave_a_core_free, own_executable, shares_blocks, write_out_file_system};
 
 /// The bytes in one unit of `ru_maxrss`.
 pub(crate) const RSS_UNIT: u64 = if cfg!(target_os = "macos") { 1 } else { 1024 };
@@ -16,6 +16,7 @@ mod imp {
     use std::io;
     use std::path::{Path, PathBuf};
 
+    use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
     use nix::sys::signal::Signal;
     use rustix::process::{Pid, PidfdFlags, pidfd_open, pidfd_send_signal};
     use tokio::io::Interest;
@@ -46,6 +47,24 @@ mod imp {
         let ignored =
             status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
         ignored.is_some_and(|mask| mask & 1 << (Signal::SIGHUP as u32 - 1) == 0)
+    }
+
+    /// Keeps this thread, and those that it starts, off one of its cores. With only one it fails.
+    pub fn leave_a_core_free() -> io::Result<()> {
+        let this_thread = nix::unistd::Pid::from_raw(0);
+        let mut cores = sched_getaffinity(this_thread)?;
+        let first = (0..CpuSet::count()).find(|core| cores.is_set(*core) == Ok(true));
+        cores.unset(first.unwrap_or_default())?;
+        Ok(sched_setaffinity(this_thread, &cores)?)
+    }
+
+    /// Whether a file that the kernel copies within this folder's file system takes no more space.
+    pub fn shares_blocks(folder: &Path) -> bool {
+        tempfile::tempfile_in(folder).is_ok_and(|empty| rustix::fs::ioctl_ficlone(&empty, &empty).is_ok())
+    }
+
+    pub fn write_out_file_system(of: &File) -> io::Result<()> {
+        Ok(rustix::fs::syncfs(of)?)
     }
 
     pub fn adopt_orphans() -> io::Result<()> {
@@ -151,6 +170,18 @@ mod imp {
     /// Nothing here tells of `nohup`, whose choice must stand.
     pub fn heeds_hangups() -> bool {
         false
+    }
+
+    pub fn leave_a_core_free() -> io::Result<()> {
+        Ok(())
+    }
+
+    pub fn shares_blocks(_folder: &Path) -> bool {
+        false
+    }
+
+    pub fn write_out_file_system(_of: &std::fs::File) -> io::Result<()> {
+        Ok(())
     }
 
     pub fn adopt_orphans() -> io::Result<()> {

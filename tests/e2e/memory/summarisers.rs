@@ -232,3 +232,18 @@ fn an_agent_is_shown_no_mention_that_would_attach_a_file() {
     assert_lacks(&user.read(user.scratch("user/prompt")), "@");
     assert_eq!(column(&user.summaries(), "preview"), ["see @/private/file"]);
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn beside_a_worker_a_compaction_leaves_one_core_to_jobs() {
+    let user = User::with_summariser(8, "record cores $(nproc); echo Said: fine", "");
+    let all: u32 = user.sh("nproc").parse().unwrap();
+    user.ask("memory compact");
+    let worker = user.covey("worker run").spawn();
+    user.covey("job add --wait -- true").env("COVEY_DAEMON_AUTOSTART", "false").exits(0);
+
+    user.ask("memory compact --redo");
+
+    assert_eq!(user.recorded("cores"), [all, (all - 1).max(1)].map(|cores| cores.to_string()));
+    worker.crash();
+}

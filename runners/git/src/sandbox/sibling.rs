@@ -1,4 +1,5 @@
-//! Starts a new sandbox as a copy of another, which spares git inflating every file once more.
+//! Starts a new sandbox as a copy of another, which spares git inflating every file once more. Where the file
+//! system can, the two share their blocks.
 //!
 //! The other may be in use. Only files that keep their stamps are copied, and the reset does the rest.
 
@@ -17,9 +18,8 @@ use crate::Result;
 use crate::command::as_path;
 use crate::store::Item;
 
-/// From this size the kernel copies a file, sharing its blocks if the file system can. For that it first writes
-/// the original to disk, which for small files takes longer than all the rest.
-const WORTH_SHARING: u64 = 64 << 10;
+/// Up to this size, reading and writing a file is quicker than having the kernel copy it.
+const SMALL: u64 = 64 << 10;
 
 impl Sandbox {
     /// Makes the tree. `finish` gets the paths that a copy lacks, or `None` if nothing was copied.
@@ -28,14 +28,22 @@ impl Sandbox {
             return finish(None);
         }
         // Of many that start at once with nothing to copy, one is checked out and the others wait to copy it.
-        let first = self.project.first_checkout.lock().unwrap_or_else(PoisonError::into_inner);
-        let Some((source, manifest)) = self.sibling()? else { return finish(None) };
-        drop(first);
-        finish(Some(self.copy_tree(&source, manifest)?))
+        let mut is_unwritten = self.project.first_checkout.lock().unwrap_or_else(PoisonError::into_inner);
+        let Some((source, manifest)) = self.sibling()? else {
+            *is_unwritten = true;
+            return finish(None);
+        };
+        std::fs::create_dir(&self.tree).at(&self.tree)?;
+        let shares = covey_process::shares_blocks(&self.tree);
+        if std::mem::take(&mut *is_unwritten) && shares {
+            // Only blocks that are on disk can be shared, and the kernel would wait for each file's in turn.
+            covey_process::write_out_file_system(&source).at(&self.tree)?;
+        }
+        drop(is_unwritten);
+        finish(Some(self.copy_tree(&source, manifest, shares)?))
     }
 
-    fn copy_tree(&self, source: &File, mut manifest: Manifest) -> Result<Vec<BString>> {
-        std::fs::create_dir(&self.tree).at(&self.tree)?;
+    fn copy_tree(&self, source: &File, mut manifest: Manifest, shares: bool) -> Result<Vec<BString>> {
         let (target, mut missing, mut folder) = (File::open(&self.tree).at(&self.tree)?, Vec::new(), PathBuf::new());
         for position in 0..manifest.entries.len() {
             let entry = &manifest.entries[position];
@@ -44,7 +52,7 @@ impl Sandbox {
                 parent.clone_into(&mut folder);
                 std::fs::create_dir_all(self.tree.join(parent)).at(&self.tree)?;
             }
-            let stamp = entry.stamp.and_then(|stamp| copy(source, &target, path, entry.item, stamp).ok()?);
+            let stamp = entry.stamp.and_then(|stamp| copy(source, &target, path, entry.item, stamp, shares).ok()?);
             missing.extend(stamp.is_none().then(|| BString::from(manifest.path(entry))));
             manifest.entries[position].stamp = stamp;
         }
@@ -69,7 +77,7 @@ impl Sandbox {
 }
 
 /// Returns the copy's stamp, if the original is a plain file that had `stamp` from start to end.
-fn copy(from: &File, to: &File, path: &Path, item: Item, stamp: Stamp) -> io::Result<Option<Stamp>> {
+fn copy(from: &File, to: &File, path: &Path, item: Item, stamp: Stamp, shares: bool) -> io::Result<Option<Stamp>> {
     if FileType::from_raw_mode(item.mode as _) != FileType::RegularFile {
         return Ok(None);
     }
@@ -83,7 +91,7 @@ fn copy(from: &File, to: &File, path: &Path, item: Item, stamp: Stamp) -> io::Re
     let mode = Mode::from_raw_mode(if item.mode & 0o100 == 0 { 0o666 } else { 0o777 });
     let mut copy =
         File::from(openat(to, path, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC, mode)?);
-    if stamp.size < WORTH_SHARING {
+    if stamp.size < SMALL && !shares {
         let mut contents = vec![0; stamp.size as usize];
         (&original).read_exact(&mut contents)?;
         copy.write_all(&contents)?;

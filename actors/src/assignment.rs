@@ -88,14 +88,26 @@ impl Assignment {
         Some(self.briefing.deadline?.since(now.into()))
     }
 
-    /// Runs heavy blocking work off the async threads.
+    /// Runs blocking work off the async threads.
     pub(crate) async fn blocking<T: Send + 'static>(
         &self,
+        load: Load,
         work: impl FnOnce(&SwarmContext) -> Result<T, StepError> + Send + 'static,
     ) -> Result<T, StepError> {
         let swarm = self.swarm.clone();
-        joined(self.facilities.disk.spawn_blocking(move || work(&swarm))).await
+        let threads = match load {
+            Load::Heavy => self.facilities.disk.clone(),
+            Load::Light => Handle::current(),
+        };
+        joined(threads.spawn_blocking(move || work(&swarm))).await
     }
+}
+
+pub(crate) enum Load {
+    /// It grows with the project, so it waits its turn for a core.
+    Heavy,
+    /// It does not wait behind other steps' checkouts.
+    Light,
 }
 
 /// Like `spawn_blocking`, but a panic in `work` is the calling actor's, so its supervisor sees it.

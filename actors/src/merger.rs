@@ -4,7 +4,7 @@ use covey_git::sandbox::Sandbox;
 use covey_pipelines::swarm::tasks::{LandTask, Merge, StackTask};
 use covey_process::files::AtPath;
 
-use crate::assignment::{Assignment, StepError, SwarmContext};
+use crate::assignment::{Assignment, Load, StepError, SwarmContext};
 use crate::faults::transition;
 use crate::sandbox::PoolKind;
 use crate::workbench::Workbench;
@@ -62,7 +62,8 @@ async fn work<T: Send + 'static>(
     work: impl FnOnce(&SwarmContext) -> Result<T, StepError> + Send + 'static,
 ) -> Result<T, StepError> {
     transition(ACTOR);
-    let result = job.blocking(work).await;
+    // A swarm merges one thing at a time, and all its landings wait for that.
+    let result = job.blocking(Load::Light, work).await;
     transition(ACTOR);
     result
 }

@@ -2,7 +2,7 @@
 
 use covey_pipelines::swarm::tasks::{CheckReport, CheckTask, Subject};
 
-use crate::assignment::{Assignment, StepError};
+use crate::assignment::{Assignment, Load, StepError};
 use crate::home::Stage;
 use crate::sandbox::PoolKind;
 use crate::workbench::Workbench;
@@ -46,7 +46,9 @@ async fn run_checks(job: &Assignment, bench: &mut Workbench<'_>, task: &CheckTas
         }
         if report.setup.is_some() || !report.checks.is_empty() {
             let commit = task.commit.clone();
-            bench.once(&format!("restore-{stage}"), move |sandbox, _| Ok(sandbox.restore(&commit)?)).await?;
+            bench
+                .once(&format!("restore-{stage}"), Load::Heavy, move |sandbox, _| Ok(sandbox.restore(&commit)?))
+                .await?;
         }
         report.checks.push(bench.shell(stage, command).await?);
     }

@@ -16,7 +16,7 @@ use covey_process::keeper::{Keeper, Launch, Record};
 use covey_process::{Environment, files, log};
 
 use crate::artifacts;
-use crate::assignment::{Assignment, StepError, SwarmContext, blocking};
+use crate::assignment::{Assignment, Load, StepError, SwarmContext, blocking};
 use crate::child_env::{self, Origin, Places};
 use crate::executor::revealed;
 use crate::faults::{self, transition};
@@ -135,13 +135,14 @@ impl<'a> Workbench<'a> {
     pub async fn once(
         &self,
         name: &str,
+        load: Load,
         work: impl FnOnce(&Sandbox, &SwarmContext) -> Result<(), StepError> + Send + 'static,
     ) -> Result<(), StepError> {
         if self.has_done(name) {
             return Ok(());
         }
         let (sandbox, marker, cancel) = (self.sandbox.clone(), self.marker(name), self.job.cancel.clone());
-        let done = self.job.blocking(move |swarm| {
+        let done = self.job.blocking(load, move |swarm| {
             if cancel.is_cancelled() {
                 return Err(StepError::Withdrawn);
             }
@@ -156,7 +157,7 @@ impl<'a> Workbench<'a> {
     pub async fn reset(&mut self, commit: &CommitId) -> Result<(), StepError> {
         let (home, tmp) = (self.slot.scratch().join("home"), self.slot.scratch().join("tmp"));
         let (commit, folders) = (commit.clone(), [home.clone(), tmp.clone()]);
-        self.once("reset", move |sandbox, _| {
+        self.once("reset", Load::Heavy, move |sandbox, _| {
             folders.iter().try_for_each(|folder| files::create_dir(folder))?;
             Ok(sandbox.reset(&commit)?)
         })
@@ -169,7 +170,7 @@ impl<'a> Workbench<'a> {
         );
         child_env::add_swarm(&mut self.env, id);
         if !plan.carried.is_empty() {
-            self.masked = self.job.blocking(|swarm| Ok(SecretFiles::carried_by(swarm).texts())).await?;
+            self.masked = self.job.blocking(Load::Light, |swarm| Ok(SecretFiles::carried_by(swarm).texts())).await?;
         }
         self.confinement = plan.is_confined.then(|| self.confine()).transpose()?;
         Ok(())
@@ -200,7 +201,7 @@ impl<'a> Workbench<'a> {
         let (home, sandbox) = (self.job.facilities.home.clone(), self.sandbox.clone());
         match self.job.swarm.plan.keep.is_empty() {
             true => Ok(Vec::new()),
-            false => self.job.blocking(move |swarm| Ok(keep_outputs(&home, &sandbox, swarm)?)).await,
+            false => self.job.blocking(Load::Heavy, move |swarm| Ok(keep_outputs(&home, &sandbox, swarm)?)).await,
         }
     }
 
@@ -245,7 +246,7 @@ impl<'a> Workbench<'a> {
                 return Ok(ran);
             }
             let (commit, record) = (commit.clone(), self.record(stage));
-            self.once(AFRESH, move |sandbox, _| {
+            self.once(AFRESH, Load::Heavy, move |sandbox, _| {
                 sandbox.reset_without_caches(&commit)?;
                 // Last, so that after a crash the setup cannot start on half a tree.
                 Ok(files::remove(&record.path)?)
@@ -283,7 +284,7 @@ impl<'a> Workbench<'a> {
     pub async fn discard(self) -> Result<(), StepError> {
         let (job, slot) = (self.job, self.slot.clone());
         self.release()?;
-        job.blocking(move |_| Ok(slot.remove_if_idle().map(drop)?)).await
+        job.blocking(Load::Heavy, move |_| Ok(slot.remove_if_idle().map(drop)?)).await
     }
 
     pub fn release(self) -> Result<(), StepError> {

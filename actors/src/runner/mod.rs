@@ -15,7 +15,7 @@ use covey_process::confine::Access;
 use covey_process::files::{self, AtPath};
 use covey_process::keeper::Launch;
 
-use crate::assignment::{Assignment, StepError, SwarmContext};
+use crate::assignment::{Assignment, Load, StepError, SwarmContext};
 use crate::child_env;
 use crate::faults::transition;
 use crate::home::{AttemptFiles, Stage};
@@ -75,13 +75,14 @@ impl Attempt {
                     }
                 }
                 let attempt = self.clone();
-                bench.once(READY, move |sandbox, swarm| attempt.make_ready(sandbox, swarm)).await?;
+                let load = if job.swarm.plan.setup.is_some() { Load::Heavy } else { Load::Light };
+                bench.once(READY, load, move |sandbox, swarm| attempt.make_ready(sandbox, swarm)).await?;
                 let launch = self.launch(job, bench)?;
                 bench.run(&launch).await?
             }
         };
         let (attempt, home, sandbox) = (self.clone(), job.facilities.home.clone(), bench.sandbox.clone());
-        let result = job.blocking(move |swarm| attempt.collect(&home, swarm, &sandbox, ended)).await?;
+        let result = job.blocking(Load::Heavy, move |swarm| attempt.collect(&home, swarm, &sandbox, ended)).await?;
         transition(ACTOR);
         Ok(result)
     }

@@ -74,15 +74,14 @@ impl Service {
         }
         let project = self.project_for_sandboxes()?;
         let (checkout, own) = (&project.location.checkout, self.home.root());
-        let (origin, confinable, uncommitted) = std::thread::scope(|scope| {
+        let ((origin, confinable, is_branch_in_the_way), uncommitted) = std::thread::scope(|scope| {
             let aside = scope.spawn(|| {
                 let origin =
                     options.base.as_ref().map_or_else(|| head_of(&project), |base| resolve(&project, "base", base));
-                (origin, (!options.no_confine).then(Confinement::probe))
+                (origin, (!options.no_confine).then(Confinement::probe), project.has_branch_in_the_way())
             });
             let uncommitted = project.uncommitted(own);
-            let (origin, confinable) = aside.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-            (origin, confinable, uncommitted)
+            (aside.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), uncommitted)
         });
         let (origin, uncommitted) = (origin?, uncommitted?);
         let Specs { path: spec, mut tasks, texts, passed_over } =
@@ -139,7 +138,7 @@ impl Service {
                 "your Python has this project installed in place, so PYTHONPATH puts each sandbox's copy first".into(),
             );
         }
-        if project.has_branch_in_the_way() {
+        if is_branch_in_the_way {
             notes.push(
                 "your branch `covey` is in the way of the result branch: rename it with `git branch -m covey NAME`"
                     .into(),

@@ -7,7 +7,7 @@ pub struct Schema {
     /// Of its schema in PostgreSQL, and of the channel that its news is announced on.
     pub name: &'static str,
     pub sqlite: &'static [&'static str],
-    /// Run on each connection that writes to SQLite.
+    /// Run on each connection that writes to SQLite, before a new file gets its first page.
     pub pragmas: &'static str,
     pub postgres: &'static [&'static str],
     /// Run on each connection to PostgreSQL.

@@ -25,10 +25,10 @@ pub(crate) fn open(path: &Path, schema: &Schema) -> Result<Connection> {
         private(path).map_err(cannot_open(path))?;
     }
     let (mut connection, version) = connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE, schema)?;
+    connection.execute_batch(schema.pragmas).map_err(cannot_open(path))?;
     // On macOS a plain sync does not reach the disk.
     let durable = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;";
     connection.execute_batch(durable).map_err(cannot_open(path))?;
-    connection.execute_batch(schema.pragmas).map_err(cannot_open(path))?;
     migrate(&mut connection, version, schema).map_err(cannot_open(path))?;
     Ok(connection)
 }

@@ -21,6 +21,9 @@ use crate::{Result, RunningStep, Seat, Ticket, Writer};
 const AWAITED_TRIED: u32 = 256;
 /// Steps that another worker is looking at may be left by it, and then nobody rings.
 const LOOK_AGAIN: Duration = Duration::from_millis(10);
+/// A claim steps over the dead rows of earlier ones, and autovacuum comes only once a minute. Whoever claims a job
+/// whose id is a multiple of this sees to it sooner.
+const JOBS_BETWEEN_VACUUMS: i64 = 100_000;
 
 pub struct Appetite<'a> {
     pub worker: &'a WorkerId,
@@ -359,6 +362,9 @@ impl<T: FnMut() -> Ticket> Claimer<'_, T> {
         let claims = jobs.iter_mut().zip(&self.picked);
         let claims = claims.map(|((job, _), pick)| (job, std::slice::from_ref(&pick.step), Some(&pick.ticket)));
         self.store.claim_all(self.now, self.worker, claims.collect())?;
+        if self.picked.iter().any(|pick| pick.job.0 % JOBS_BETWEEN_VACUUMS == 0) {
+            self.store.sql.start_vacuum("steps");
+        }
         for ((run, env), Pick { job, step, ticket, borrowed }) in jobs.into_iter().zip(self.picked.drain(..)) {
             let (of, seat) = (Claimed::Job(Box::new(run), env), Seat::of(job.0, step));
             self.claims.steps.push(Claim { of, step, seat, ticket, borrowed });

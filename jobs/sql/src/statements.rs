@@ -192,6 +192,13 @@ impl Statements<'_> {
         Ok(numbers)
     }
 
+    /// Begins to clear a table's dead rows away, if the database keeps any. Nothing waits for it.
+    pub fn start_vacuum(&self, table: &'static str) {
+        if let Backend::Postgres(client) = self.0 {
+            client.start_vacuum(table);
+        }
+    }
+
     /// Has every [`Subscription`](crate::Subscription) hear of it, if and when the transaction commits.
     pub fn announce(&self) -> Result<()> {
         match self.0 {

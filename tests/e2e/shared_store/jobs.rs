@@ -81,3 +81,18 @@ fn each_machine_has_its_own_daemon_and_a_schedule_fires_once() {
     let twice = "SELECT created_at / 1000 FROM covey.runs GROUP BY 1 HAVING count(*) > 1";
     assert_eq!(team.postgres.sql(twice), "");
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_worker_vacuums_the_queue_at_every_hundred_thousandth_job() {
+    let team = Team::new();
+    let (env, _worker) = (&team.env, team.worker("a", ""));
+    let vacuums = || team.postgres.sql("SELECT vacuum_count FROM pg_stat_user_tables WHERE relname = 'steps'");
+    env.batch("--wait", "true\n".repeat(20)).exits(0);
+    team.postgres.sql("ALTER TABLE covey.runs ALTER number RESTART WITH 99990");
+
+    env.batch("--wait", "true\n".repeat(20)).exits(0);
+
+    wait_until("a vacuum", || vacuums() != "0");
+    assert_eq!(vacuums(), "1");
+}

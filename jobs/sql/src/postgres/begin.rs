@@ -1,15 +1,14 @@
 //! Beginning a transaction, with the lock that its kind of access takes.
 
-use super::Client;
+use std::time::Instant;
+
 use super::format::VERSION;
 use super::routine::Question;
+use super::{Client, lanes};
 use crate::{Access, Result};
 
 /// The first half of each advisory lock's key: "cove".
 pub(crate) const LOCK_SPACE: i32 = 0x636f_7665;
-/// How many may write alongside each other. More than the server has cores for would only step over the rows that the
-/// others have locked, and this is the setting by which it is told of its cores.
-const LANES: &str = "greatest(8, current_setting('max_worker_processes')::int)";
 /// A reader holds up nobody, so it may take its time.
 const BEGIN_TO_READ: &str =
     "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL idle_in_transaction_session_timeout = 0";
@@ -23,7 +22,10 @@ impl Client {
         }
         self.is_alongside.set(false);
         let usual = match access {
-            Access::Alongside(opening) => self.routine.borrow_mut().begin(opening),
+            Access::Alongside(opening) => {
+                std::thread::sleep(self.pace.borrow().time_to_wait(Instant::now()));
+                self.routine.borrow_mut().begin(opening)
+            }
             _ => Vec::new(),
         };
         let (version, answers) = self.connected(|| {
@@ -38,6 +40,9 @@ impl Client {
             let opening = ["BEGIN".into()].into_iter().chain(lock).chain([VERSION.into()]).map(Question::plain);
             let mut answers = self.answers(&opening.chain(usual.iter().cloned()).collect::<Vec<_>>())?;
             let to_the_usual = answers.split_off(answers.len() - usual.len());
+            if matches!(access, Access::Alongside(_)) {
+                self.pace.borrow_mut().note_entry(Instant::now(), answers[1][0].get(0));
+            }
             Ok((answers.pop().and_then(|rows| Some(rows.first()?.get::<_, i32>(0) as usize)), to_the_usual))
         })?;
         self.routine.borrow_mut().learn(usual, answers);
@@ -51,13 +56,8 @@ impl Client {
         match access {
             Access::Read | Access::Aside => None,
             Access::Alone => Some(format!("SELECT pg_advisory_xact_lock({key})")),
-            // Any free lane, or else a wait for one. That comes first, so that no writer waits behind it.
-            Access::Alongside(_) => Some(format!(
-                "SELECT CASE WHEN NOT EXISTS (SELECT FROM generate_series(1, {LANES}) AS lane
-                                              WHERE pg_try_advisory_xact_lock({LOCK_SPACE}, lane))
-                             THEN pg_advisory_xact_lock({LOCK_SPACE}, pg_backend_pid() % {LANES} + 1) END,
-                        pg_advisory_xact_lock_shared({key})"
-            )),
+            // The lane comes first, so that no writer waits behind one who waits for that.
+            Access::Alongside(_) => Some(format!("SELECT {}, pg_advisory_xact_lock_shared({key})", lanes::take_one())),
         }
     }
 }

@@ -3,6 +3,7 @@
 mod begin;
 mod calls;
 mod format;
+mod lanes;
 mod link;
 pub(crate) mod listen;
 mod routine;
@@ -16,6 +17,7 @@ use tokio_postgres::error::SqlState;
 
 pub(crate) use self::begin::LOCK_SPACE;
 pub(crate) use self::calls::Given;
+use self::lanes::Pace;
 use self::link::{Link, block_on, connect};
 use self::routine::Routine;
 use crate::{Error, Result, Schema, Server};
@@ -37,6 +39,7 @@ pub(crate) struct Client {
     /// `None` from when it breaks until the next transaction begins.
     link: RefCell<Option<Link>>,
     routine: RefCell<Routine>,
+    pace: RefCell<Pace>,
     /// Whether the open transaction is one that `routine` follows.
     is_alongside: Cell<bool>,
     /// Whether it reads a store of an older format. Its link then has empty tables for those that the store lacks.
@@ -53,8 +56,8 @@ pub(crate) fn describe(error: &tokio_postgres::Error) -> String {
 
 impl Client {
     pub fn new(server: &Server, schema: &'static Schema) -> Self {
-        let (link, routine, is_alongside, reads_older) = Default::default();
-        let client = Self { server: server.clone(), schema, link, routine, is_alongside, reads_older };
+        let (link, routine, pace, is_alongside, reads_older) = Default::default();
+        let client = Self { server: server.clone(), schema, link, routine, pace, is_alongside, reads_older };
         client.take_an_idle_link();
         client
     }
@@ -88,6 +91,15 @@ impl Client {
         );
         self.script(&settings).and_then(|()| self.meet_the_format()).inspect_err(|_| drop(self.link.take()))?;
         act()
+    }
+
+    /// On a connection of its own. If that fails, autovacuum still comes.
+    pub fn start_vacuum(&self, table: &'static str) {
+        let (server, schema) = (self.server.clone(), self.schema);
+        std::thread::spawn(move || {
+            let client = Self::new(&server, schema);
+            client.connected(|| client.script(&format!("VACUUM (INDEX_CLEANUP ON, SKIP_LOCKED) {table}")))
+        });
     }
 
     pub fn place(&self) -> String {

@@ -124,11 +124,6 @@ fn one_file() {
     };
     heading(&["`job add --wait -- true`", "Median", "95th percentile"]);
     latency("Idle");
-    // What busy cores cost, even when their work gives way to all other and touches no disk.
-    let spin = || Background::spawn(line(&user, "chrt", "--idle 0 sh -c").arg("while :; do :; done"));
-    let loops = [spin(), spin()];
-    latency("Beside two empty loops of the lowest priority");
-    drop(loops);
     std::fs::remove_file(user.path("covey/memory.db")).unwrap();
     let mut import = Background::spawn(&mut line(&user, COVEY, "import"));
     latency("During an import");

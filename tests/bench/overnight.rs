@@ -73,9 +73,11 @@ fn backlog() {
     let mut random = fastrand::Rng::with_seed(1);
     let whole = ["50 tasks, 8 at once", "With no overhead", "Agents busy", "covey", "Agents busy"];
     heading(&[&whole[..], &["While tasks wait", "Until 8 work", "After the last agent"]].concat());
-    work_off("From 2 to 10 s", &Vec::from_iter((0..50).map(|_| 2.0 + 8.0 * random.f64())));
+    let seconds = Vec::from_iter((0..50).map(|_| 2.0 + 8.0 * random.f64()));
+    work_off("From 2 to 10 s", &seconds);
     let lengths = (0..50).map(|task| if task % 10 == 0 { 10.0 } else { 1.0 + 2.0 * random.f64() });
     work_off("From 1 to 3 s, and every tenth 10 s", &Vec::from_iter(lengths));
+    work_off("From 20 to 100 s", &Vec::from_iter(seconds.iter().map(|length| 10.0 * length)));
 }
 
 fn work_off(name: &str, lengths: &[f64]) {

@@ -18,7 +18,7 @@ fn covey(user: &Scratch, repository: &Path, waves: usize) -> Duration {
 }
 
 fn baseline(user: &Scratch, repository: &Path, waves: usize) -> Duration {
-    time_settled(|| assert_eq!(worktrees::swarm(user, repository, waves), ATTEMPTS * waves))
+    time_settled(|| assert_eq!(worktrees::swarm(user, repository, waves, || ()), ATTEMPTS * waves))
 }
 
 pub fn compare(files: usize, rounds: usize) {
@@ -50,6 +50,23 @@ pub fn compare(files: usize, rounds: usize) {
     ] {
         println!("| {work} | {} | {} | {} |", shown(plain), shown(covey), ratio(plain, covey));
     }
+}
+
+/// By the free space that goes, since files may share their blocks. `TMPDIR` chooses the file system.
+pub fn disk() {
+    let user = Scratch::new();
+    let repository = repository::generate(&user, 20_000);
+    let free = || {
+        nix::unistd::sync();
+        covey_process::files::free_space(&repository).unwrap() as f64 / 1e6
+    };
+    let before = free();
+    covey(&user, &repository, 1);
+    let (between, mut least) = (free(), 0.0);
+    worktrees::swarm(&user, &repository, 1, || least = free());
+    let (own, plain) = (before - between, between - least);
+    heading(&["Disk space", "Fresh worktrees", "covey", "Share"]);
+    println!("| {ATTEMPTS} attempts on 20000 files | {plain:.0} MB | {own:.0} MB | {:.2} |", own / plain);
 }
 
 /// Single runs, on repositories that are large in other ways.

@@ -7,8 +7,8 @@ use std::thread;
 use crate::harness::{Scratch, run};
 use crate::waves::{AGENT, ATTEMPTS, CHECK};
 
-/// Returns how many patches landed.
-pub fn swarm(scratch: &Scratch, repository: &Path, waves: usize) -> usize {
+/// Returns how many patches landed. `when_fullest` is called in each wave, before its worktrees are deleted.
+pub fn swarm(scratch: &Scratch, repository: &Path, waves: usize, mut when_fullest: impl FnMut()) -> usize {
     let git = |cwd: &Path, line: &str| run(&mut scratch.line("git", cwd, line));
     let shell = |cwd: &Path, script: &str, child: &str| {
         run(scratch.command("sh", cwd).args(["-c", script]).env("COVEY_SWARM_CHILD_ID", child));
@@ -32,6 +32,7 @@ pub fn swarm(scratch: &Scratch, repository: &Path, waves: usize) -> usize {
             shell(&tree, CHECK, child);
         };
         thread::scope(|scope| children.iter().for_each(|child| drop(scope.spawn(|| attempt(child)))));
+        when_fullest();
         thread::scope(|scope| {
             for child in &children {
                 let tree = pool.join(child);

@@ -121,7 +121,11 @@ fn workers() {
     // A database is copied only while nobody is connected to it.
     postgres.sql("CHECKPOINT");
     postgres.restart();
-    let rates = COUNTS.map(|count| rates_of_workers(&postgres, count));
+    let rounds = [(); 3].map(|()| COUNTS.map(|count| times_of_workers(&postgres, count)));
+    let rates: [[f64; 2]; COUNTS.len()] = std::array::from_fn(|count| {
+        let rate = |part: usize, jobs| jobs as f64 / median(rounds.map(|round| round[count][part])).as_secs_f64();
+        [rate(0, MILLION), rate(1, MILLION / 5)]
+    });
     heading(&["Workers", "Jobs/s, the whole million", "Of the best", "Jobs/s, its first fifth", "Of the best"]);
     for (count, own) in COUNTS.into_iter().zip(rates) {
         let best = |part: usize| rates.iter().map(|rate| rate[part]).fold(0.0, f64::max);
@@ -130,25 +134,24 @@ fn workers() {
     }
 }
 
-/// Each count works through a copy of its own, since a claim steps over the dead rows of those before it.
-fn rates_of_workers(postgres: &Postgres, count: usize) -> [f64; 2] {
+/// For the million and for its first fifth. Each count works through a copy of its own.
+fn times_of_workers(postgres: &Postgres, count: usize) -> [Duration; 2] {
     postgres.sql("DROP DATABASE IF EXISTS copy WITH (FORCE)");
     postgres.sql("CREATE DATABASE copy TEMPLATE postgres STRATEGY FILE_COPY");
-    let (url, claimed, early_rate) = (postgres.url() + "?dbname=copy", AtomicUsize::new(0), OnceLock::new());
+    let (url, claimed, first_fifth) = (postgres.url() + "?dbname=copy", AtomicUsize::new(0), OnceLock::new());
     let mut workers: Vec<Worker> = (0..count).map(|_| Worker::enrol(&url, 24 + AHEAD)).collect();
     let began = Instant::now();
-    let rate = || claimed.load(Ordering::Relaxed) as f64 / began.elapsed().as_secs_f64();
     std::thread::scope(|threads| {
         for worker in &mut workers {
             threads.spawn(|| {
                 while let more @ 1.. = worker.take_turn() {
                     if claimed.fetch_add(more, Ordering::Relaxed) >= MILLION / 5 {
-                        early_rate.get_or_init(rate);
+                        first_fifth.get_or_init(|| began.elapsed());
                     }
                 }
             });
         }
     });
     assert_eq!(claimed.load(Ordering::Relaxed), MILLION);
-    [rate(), *early_rate.get().unwrap()]
+    [began.elapsed(), *first_fifth.get().unwrap()]
 }

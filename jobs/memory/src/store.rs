@@ -16,7 +16,7 @@ pub static SCHEMA: Schema = Schema {
         include_str!("../migrations/1-conversations.sql"),
         include_str!("../migrations/2-links-and-summarisers.sql"),
     ],
-    // Larger pages and rarer checkpoints take a fifth off an import.
+    // Larger pages and rarer checkpoints make an import faster.
     pragmas: "PRAGMA page_size = 16384; PRAGMA wal_autocheckpoint = 3000;
               PRAGMA cache_size = -32000; PRAGMA journal_size_limit = 67108864;",
     postgres: &[include_str!("../migrations/postgres/1-conversations.sql")],

@@ -46,6 +46,10 @@ fn covey(scratch: &Scratch, line: &str) -> Command {
 /// Returns a word that is rare in its conversations.
 fn fill(scratch: &Scratch, size: usize) -> String {
     let (root, covey) = (repository::generate(scratch, 25), |line: &str| drop(run(&mut covey(scratch, line))));
+    // As by default, a commit merges the packs that landings have added once there are fifty. But not in the background.
+    for line in ["config --unset gc.auto", "config gc.autoDetach false", "config maintenance.autoDetach false"] {
+        run(&mut scratch.line("git", &root, line));
+    }
     std::fs::write(root.join("ci.yaml"), "steps: {a: {run: echo a}}\n").unwrap();
     std::fs::write(scratch.path("batch"), "echo done\nfalse\n".repeat(10 * size)).unwrap();
     covey("job add --batch ../batch");

@@ -169,9 +169,7 @@ impl<'a> Workbench<'a> {
             &places,
         );
         child_env::add_swarm(&mut self.env, id);
-        if !plan.carried.is_empty() {
-            self.masked = self.job.blocking(Load::Light, |swarm| Ok(SecretFiles::carried_by(swarm).texts())).await?;
-        }
+        self.masked = self.job.blocking(Load::Light, |swarm| Ok(SecretFiles::of_a_swarm(swarm).texts())).await?;
         self.confinement = plan.is_confined.then(|| self.confine()).transpose()?;
         Ok(())
     }

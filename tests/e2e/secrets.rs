@@ -56,6 +56,47 @@ fn a_patch_that_adds_a_secret_is_refused_but_templates_and_fixtures_land() {
 }
 
 #[test]
+fn an_ignored_file_that_no_sandbox_gets_is_known_too() {
+    let env = TestEnv::with_files(&[(".gitignore", ".env\n"), (".npmrc", "fund=false\n")]);
+    env.write(".env", "DATABASE_URL=postgres://app:Zq8%40vLm2x@db/app\nSORT_KEY=created_at\n");
+    let copy = format!("test ! -e .env && tee notes < {}", env.repo().join(".env").display());
+    let harmless = "mkdir web; cp .npmrc web; echo created_at > query";
+
+    let run = env.swarm(&[&copy, "echo Zq8@vLm2x > f", "echo 1 > f-Zq8@vLm2x.txt", harmless]).succeeds();
+
+    let reasons = [1, 2, 3].map(|number| run.attempt(number).reason().to_owned());
+    assert_eq!(reasons, ["notes", "f", "f-***.txt"].map(|file| format!("adds the value of DATABASE_URL to {file}")));
+    assert_eq!(env.log_of("wave-01-run-01"), b"DATABASE_URL=postgres://app:***@db/app\nSORT_KEY=created_at\n");
+    assert_eq!(env.landed(&run), ["query", "web/.npmrc"]);
+}
+
+#[test]
+fn a_key_that_is_committed_can_be_moved() {
+    let body = ["a1B2".repeat(16), "c3D4".repeat(16), "e5F6Zw==".into()].join("\n");
+    let key = format!("-----BEGIN {0}-----\n{body}\n-----END {0}-----\n", "PRIVATE KEY");
+    let env = TestEnv::with_files(&[("test.pem", &key)]);
+
+    let run = env.swarm(&["mkdir fixtures; mv test.pem fixtures"]).succeeds();
+
+    assert_eq!(env.blob(&run.head, "fixtures/test.pem"), key.as_bytes());
+}
+
+#[test]
+fn no_line_of_a_private_key_is_in_a_log() {
+    let env = TestEnv::new();
+    let lines = ["a1B2".repeat(16), "c3D4".repeat(16), "e5F6Zw==".into()];
+    let key = format!("-----BEGIN {0}-----\n{1}\n-----END {0}-----\n", "PRIVATE KEY", lines.join("\n"));
+    env.write("deploy.pem", &key);
+    env.write(".env", format!("SIGNING_KEY=\"{}\"\n", key.replace('\n', "\\n")));
+
+    env.swarm(&["cat deploy.pem .env; echo 1 > f"]).succeeds();
+
+    let log = String::from_utf8(env.log_of("wave-01-run-01")).unwrap();
+    assert_contains(&log, "SIGNING_KEY=");
+    lines.iter().for_each(|line| assert_lacks(&log, line));
+}
+
+#[test]
 fn no_secret_is_in_a_summary_or_a_log() {
     let env = with_dotenv();
     let token = format!("ghp_{}", "a1B2c3".repeat(6));

@@ -35,7 +35,7 @@ impl Attempt {
         ended: Ended,
     ) -> Result<AttemptResult, StepError> {
         let (exit, mut result) = (ended.exit, AttemptResult::empty(ended.exit));
-        let mut secrets = SecretFiles::carried_by(swarm).read();
+        let mut secrets = SecretFiles::of_a_swarm(swarm).read();
         if let (Role::ByHand, Some(edit)) = (&self.task.role, &self.task.from) {
             let message = swarm.project.message_of(edit)?;
             result.receipt.summary =
@@ -69,7 +69,12 @@ impl Attempt {
         // Once more, since what stood in the way may have passed: a disk that was full, or a `gc` after a long sleep.
         let capture = || sandbox.capture(&self.task.base, &message, &secrets);
         match capture().or_else(|_| capture()) {
-            Ok(captured) => {
+            Ok(mut captured) => {
+                if let Some(patch) = captured.patch.as_mut().filter(|patch| !patch.leaks.is_empty()) {
+                    let masker = Masker::default().and(secrets.values.iter().map(|secret| &secret.text));
+                    let names = patch.files.iter_mut().chain(patch.leaks.iter_mut().map(|leak| &mut leak.file));
+                    names.for_each(|name| masker.mask_text(name));
+                }
                 result.ignored = if captured.patch.is_none() { captured.ignored } else { Vec::new() };
                 (result.patch, result.submodule_edits) = (captured.patch, captured.submodule_edits);
                 result.withheld = captured.withheld;
@@ -120,7 +125,7 @@ impl Attempt {
         }
     }
 
-    fn receipt(&self, swarm: &SwarmContext, ended: Ended, carried: &Secrets) -> std::io::Result<Receipt> {
+    fn receipt(&self, swarm: &SwarmContext, ended: Ended, in_files: &Secrets) -> std::io::Result<Receipt> {
         let mut receipt = Receipt::default();
         if let Some(format) = self.profile(swarm).map(|it| it.receipt).filter(|it| *it != ReceiptFormat::None) {
             let stdout = Log::open(&self.files.log)?;
@@ -140,7 +145,7 @@ impl Attempt {
         }
         // The logs are masked as they are written, and the metadata file is not.
         let masker = Masker::new(&sightings::added_to(&swarm.env, &self.files.metadata), &[])
-            .and(carried.values.iter().map(|secret| &secret.text));
+            .and(in_files.values.iter().map(|secret| &secret.text));
         texts(&mut receipt).for_each(|text| masker.mask_text(text));
         // It is only masked: redacted, answers that differ would count as one.
         receipt.answer.iter_mut().for_each(|answer| masker.mask_text(answer));

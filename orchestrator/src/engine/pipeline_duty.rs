@@ -48,9 +48,9 @@ impl Hosting for Pipeline {
     ) -> Result<Context> {
         let plan = &run.work.plan;
         let secret_files = match &plan.snapshot {
-            None => SecretFiles::directly_in(&plan.folder),
+            None => SecretFiles::of(&plan.folder, &[]),
             Some(snapshot) => Location::discover(&plan.folder)
-                .map_or_else(SecretFiles::default, |it| SecretFiles::among(&it.checkout, &snapshot.carried)),
+                .map_or_else(SecretFiles::default, |it| SecretFiles::of(&it.checkout, &snapshot.carried)),
         };
         let (env, log_cap, site) = (Arc::new(env), settings.log_cap(), site.map(Arc::new));
         Ok(Context::Pipeline(Arc::new(PipelineContext { env, secret_files, log_cap, site })))

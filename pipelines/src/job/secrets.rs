@@ -1,7 +1,11 @@
 //! Which variables are secret without having been declared so.
 
+use percent_encoding::percent_decode;
+
 const TELLING_WORDS: [&str; 6] = ["TOKEN", "KEY", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE"];
 pub const SHORTEST_SECRET: usize = 8;
+/// A shorter value that has only letters is taken for a word, such as `postgres` or `development`.
+const SHORTEST_OF_LETTERS: usize = 12;
 
 /// Whether its value is to be masked, and kept out of the store.
 pub fn is_secret(name: &[u8], value: &[u8]) -> bool {
@@ -22,7 +26,7 @@ fn is_a_password(name: &[u8], value: &[u8]) -> bool {
     // As in `host=db password=…` and `jdbc:postgresql://db/x?password=…`.
     let is_a_setting = |part: &[u8]| part[..9].eq_ignore_ascii_case(b"password=") && !b"&; ".contains(&part[9]);
     // `MYSQL_PWD` is one, and `ORIGINAL_PWD` is a folder.
-    name.ends_with(b"_PASS")
+    [&b"_PASS"[..], b"_PW"].iter().any(|end| name.ends_with(end))
         || (name.ends_with(b"_PWD") && !value.starts_with(b"/"))
         || login_in(value).is_some()
         || value.windows(10).any(is_a_setting)
@@ -35,6 +39,16 @@ pub fn login_in(value: &[u8]) -> Option<&[u8]> {
     let authority = rest.split(|byte| b"/ \n".contains(byte)).next()?;
     let login = &authority[..authority.iter().rposition(|byte| *byte == b'@')?];
     login.split_last()?.1.contains(&b':').then_some(login)
+}
+
+/// The password of such an address, as a program that has read it would print it.
+pub fn password_in(value: &[u8]) -> Option<Vec<u8>> {
+    Some(percent_decode(login_in(value)?.splitn(2, |byte| *byte == b':').nth(1)?).collect())
+}
+
+/// Whether a text would hardly occur by chance.
+pub fn is_distinctive(text: &[u8]) -> bool {
+    text.len() >= if text.iter().all(u8::is_ascii_alphabetic) { SHORTEST_OF_LETTERS } else { SHORTEST_SECRET }
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bstr::ByteSlice;
 pub use covey_pipelines::job::secrets::is_secret;
-use covey_pipelines::job::secrets::{SHORTEST_SECRET, login_in};
+use covey_pipelines::job::secrets::{SHORTEST_SECRET, is_distinctive, login_in, password_in};
 
 use crate::Environment;
 use crate::encodings::forms;
@@ -24,7 +24,8 @@ pub fn unbroken(text: &[u8]) -> Vec<u8> {
     text.iter().copied().filter(|byte| !is_break(byte)).collect()
 }
 
-/// Masks a stream, in which a secret may be [encoded](forms). Line breaks do not count, in the stream or in a secret, nor do the borders of writes.
+/// Masks a stream, in which a secret may be [encoded](forms). Line breaks do not count, in the stream or in a
+/// secret, nor do the borders of writes.
 #[derive(Clone, Default)]
 pub struct Masker {
     secrets: Vec<Vec<u8>>,
@@ -41,6 +42,7 @@ impl Masker {
             // An address is often printed with another scheme or path.
             let login = login_in(value).filter(|login| login.len() >= SHORTEST_SECRET);
             masker = masker.and([value].into_iter().chain(login));
+            masker = masker.and(password_in(value).filter(|password| is_distinctive(password)));
             // One line of a key is printed alone.
             let lines = value.lines().filter(|line| (SHORTEST_SECRET..value.len()).contains(&line.len()));
             masker.secrets.extend(lines.map(unbroken).filter(|line| !line.is_empty()));

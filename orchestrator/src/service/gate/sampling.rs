@@ -60,7 +60,7 @@ pub(super) fn measure(
     let sides = [side("baseline", &report.baseline)?, side("candidate", &candidate.commit)?];
     let cancel = CancellationToken::new();
     let keepers = Keepers::new(&service.home.beacons()).hiding(service.storage()?.secret());
-    let masked = SecretFiles::among(&project.location.checkout, &candidate.carried).texts();
+    let masked = SecretFiles::of(&project.location.checkout, &candidate.carried).texts();
     let mut bench = Bench { service, plan, keepers, masked, cancel: cancel.clone(), serial: 0 };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     runtime.block_on(async {

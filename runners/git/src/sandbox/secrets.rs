@@ -91,6 +91,9 @@ impl<'a> Search<'a> {
             true => self.in_output(self.git("cat-file blob")?.arg(new.id.to_string()))?,
             false => self.in_stream(self.store.blob(new.id)?.content())?,
         };
+        if old.is_none() {
+            found.extend(self.in_stream(path)?);
+        }
         // After LFS or another filter, the blob is not what a checkout will hold.
         let file = self.sandbox.tree.join(as_path(path));
         if file.symlink_metadata().is_ok_and(|it| it.is_file()) {

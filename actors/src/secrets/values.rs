@@ -1,0 +1,122 @@
+//! Which values of settings are secrets. Refusing a patch takes more certainty than masking a variable does.
+
+use covey_conversation::redact::Redactor;
+use covey_git::sandbox::Secret;
+use covey_pipelines::job::secrets::{is_clearly_secret, is_distinctive, password_in};
+
+/// The last line of a key can be short enough to occur by chance.
+const SHORTEST_LINE: usize = 32;
+/// `TOKEN_URL` and its like belong in code.
+const OPEN_ENDS: &str = "URL URI ENDPOINT PREFIX HEADER TYPE TTL EXPIRY ISSUER AUDIENCE ALGORITHM";
+/// `SORT_KEY` and its like name a column, an object or a cookie.
+const KEYS_THAT_NAME: &str =
+    "SORT PARTITION RANGE PRIMARY FOREIGN ROUTING CACHE STORAGE S3 OBJECT IDEMPOTENCY SESSION COOKIE PROJECT";
+const STARTS_OF_NO_SECRET: &str = "${ $( < ./ ~/ pk_live_ pk_test_";
+
+fn is_among(word: &str, words: &str) -> bool {
+    words.split(' ').any(|known| known.eq_ignore_ascii_case(word))
+}
+
+pub fn in_file(file: &str, text: &str) -> Vec<Secret> {
+    // Connection strings hold settings of their own.
+    let lines = text.lines().flat_map(|line| [line].into_iter().chain(line.split(';').skip(1)));
+    let mut found = Vec::from_iter(lines.filter_map(setting).flat_map(|(name, value)| of_setting(name, &value)));
+    for (_, place) in Redactor::default().find(text) {
+        let mut more = telltales(&format!("a secret in {file}"), &text[place]);
+        more.retain(|new| found.iter().all(|known| known.text != new.text));
+        found.extend(more);
+    }
+    found
+}
+
+/// The name and value of a line of shell, INI, TOML, YAML or JSON.
+fn setting(line: &str) -> Option<(&str, String)> {
+    let (name, value) = line.split_once('=').filter(|(name, _)| !name.contains(": ")).or(line.split_once(':'))?;
+    let name = name.trim_end_matches([' ', '\t', '"', '\'']).rsplit([' ', '\t', '"', '\'', ':', '\u{feff}']).next()?;
+    let value = value.trim();
+    let value = match value.chars().next()? {
+        '"' => value[1..].replace("\\\"", "\0").split('"').next()?.replace('\0', "\""),
+        '\'' => value[1..].split('\'').next()?.into(),
+        _ => value.split(" #").next()?.trim_end().into(),
+    };
+    Some((name, value))
+}
+
+pub fn of_setting(name: &str, value: &str) -> Vec<Secret> {
+    let upper = name.to_uppercase();
+    let (front, last) = upper.rsplit_once('_').unwrap_or(("", &upper));
+    let kind = front.rsplit('_').next().unwrap_or_default();
+    let is_a_name = last == "KEY" && is_among(kind, KEYS_THAT_NAME) && !is_clearly_secret(front, "");
+    let is_open = upper.contains("PUBLI") || is_among(last, OPEN_ENDS) || (is_a_name && words_of(value).is_some());
+    if is_among(last, "KEYS TOKENS SECRETS PASSWORDS SALT") && !is_open {
+        let items = value.split(',').map(str::trim).filter(|item| words_of(item).is_none());
+        return items.flat_map(|item| telltales(name, item)).collect();
+    }
+    if is_clearly_secret(if is_open { "" } else { name }, value) { telltales(name, value) } else { Vec::new() }
+}
+
+/// Of a value such as `customer_id_v2` or `uploads/avatar.png`, which no generator of keys would give.
+fn words_of(value: &str) -> Option<Vec<&str>> {
+    let is_a_word = |word: &&str| {
+        let letters = word.trim_end_matches(|it: char| it.is_ascii_digit());
+        word.len() < 16 && letters.bytes().skip(1).all(|it| it.is_ascii_lowercase())
+    };
+    Some(Vec::from_iter(value.split(['-', '_', '.', '/', ':']))).filter(|words| words.iter().all(is_a_word))
+}
+
+fn is_a_placeholder(value: &str) -> bool {
+    let has = |known| words_of(value).is_some_and(|words| words.iter().any(|word| is_among(word, known)));
+    has("your here") && has("key token secret password")
+}
+
+/// The parts of a value that cannot have come from anywhere else.
+fn telltales(name: &str, value: &str) -> Vec<Secret> {
+    let password = password_in(value.as_bytes()).map(|password| String::from_utf8_lossy(&password).into_owned());
+    let lines = password.as_deref().unwrap_or(value).lines().flat_map(|line| line.split("\\n")).map(str::trim);
+    let mut parts = Vec::from_iter(lines.filter(|line| !line.is_empty() && !line.starts_with("-----")));
+    let whole = parts.join("\n");
+    if parts.len() > 1 {
+        parts.retain(|line| line.len() >= SHORTEST_LINE);
+        // Keys of one kind can share their first line.
+        parts.drain(..usize::from(parts.len() > 1));
+        parts.push(&whole);
+    }
+    let is_open = |text: &str| STARTS_OF_NO_SECRET.split(' ').any(|start| text.starts_with(start));
+    parts.retain(|text| is_distinctive(text.as_bytes()) && !is_a_placeholder(text) && !is_open(text));
+    parts.into_iter().map(|text| Secret { name: name.into(), text: text.into() }).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_gives_its_secrets_and_no_common_value() {
+        let [first, second] = ["A", "B"].map(|letter| letter.repeat(64));
+        let body = format!("{first}\n{second}\nCC==");
+        let key = format!("-----BEGIN {0}-----\n{body}\n-----END {0}-----\n", "PRIVATE KEY");
+        for (text, expected) in [
+            ("\u{feff}export MAIL_KEY='two words 1' # old\r\n", &["two words 1"][..]),
+            ("SECRET_KEY_BASE = abc123def456 # note", &["abc123def456"]),
+            ("  \"signing_key\": \"abc123def4==\",", &["abc123def4=="]),
+            ("//registry.example.com/:_authToken=abc123def456", &["abc123def456"]),
+            ("DATABASE_URL=postgres://app:s3cret%40pass@db/app", &["s3cret@pass", "s3cret%40pass"]),
+            (r#"ROOT_PW="p\"w9Xk2LmN4pQ" # "old""#, &["p\"w9Xk2LmN4pQ"]),
+            ("API_KEYS=k1Aa9Zx81LmQ0, k2Bb7Yw62KnP1", &["k1Aa9Zx81LmQ0", "k2Bb7Yw62KnP1"]),
+            ("BLOBS=AccountName=shop;AccountKey=Zm9vYmFy0Q==;Suffix=example.net", &["Zm9vYmFy0Q=="]),
+            ("SESSION_KEY=9f86d081884c7d65\nSESSION_SALT=Q7mR2xLp9v", &["9f86d081884c7d65", "Q7mR2xLp9v"]),
+            ("SIGNING_KEY=correct-horse-battery", &["correct-horse-battery"]),
+            ("S3_SECRET_KEY=minio-admin\nSECRET_SESSION_KEY=your-blue-cat", &["minio-admin", "your-blue-cat"]),
+            (&key, &[&second, &body]),
+            ("DATABASE_URL=postgres://postgres:postgres@localhost/app\nDB_PASSWORD=postgres\nUSE_KEY=true", &[]),
+            ("HOST=db.example.com\nTOKEN_URL=https://example.com/t\nKEY_FILE=/etc/a.key\nA_KEY=${B_KEY}", &[]),
+            ("SORT_KEY=created_at\nPARTITION_KEY=customer_id_v2\nS3_KEY=uploads/avatar.png", &[]),
+            ("STORAGE_KEY=user-preferences\nIDEMPOTENCY_KEY=Idempotency-Key\nSESSION_KEY=connect.sid", &[]),
+            ("TOKEN_ISSUER=https://auth.example.com\nMAX_TOKENS=10000000\nSORT_KEYS=created_at,user_name", &[]),
+            ("OPENAI_API_KEY=your-api-key-here\nSTRIPE_KEY=pk_test_a1B2c3D4e5F6g7H8i9J0k1L2", &[]),
+        ] {
+            let found: Vec<String> = in_file(".env", text).into_iter().map(|secret| secret.text).collect();
+            assert_eq!(found, expected, "{text}");
+        }
+    }
+}

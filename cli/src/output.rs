@@ -112,8 +112,8 @@ impl Output {
             text()
         };
         match io::stdout().write_all(printed.as_bytes()).and_then(|()| io::stdout().flush()) {
-            // The work's own exit code stands, whether or not anyone read the result.
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            // The work's own exit code stands, whether or not anyone read the result. After a hangup nobody can.
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe && exit != StopSignal::Hangup.into() => {
                 Err(Error::new(ErrorKind::Unavailable, format!("cannot print the result: {error}")))
             }
             _ => Ok(exit),

@@ -198,3 +198,14 @@ fn a_run_goes_on_in_a_repository_that_has_moved_once_the_hint_is_followed() {
     }
     assert_eq!(env.read(moved.join("a.txt")).lines().count(), 2);
 }
+
+#[test]
+fn another_repository_at_a_runs_path_is_named_as_the_cause() {
+    let env = TestEnv::new();
+    let id = env.swarm(&["echo 1 > f"]).succeeds().id;
+    env.sh("rm -rf .git; git init -q; git commit -q --allow-empty -m other");
+
+    for words in ["swarm export", "swarm retry --child-id wave-01-run-01 -m more"] {
+        assert_contains(&env.covey(words).arg(&id).exits(3).stderr, &format!("from which run {id} started"));
+    }
+}

@@ -238,7 +238,8 @@ pub fn artifacts(files: &[AttemptArtifact]) -> String {
 
 pub fn list(runs: &[SwarmSummary]) -> String {
     if runs.is_empty() {
-        return "No swarms. Start one with `covey swarm start`, or try `covey demo`.\n".into();
+        return "No swarms. Start one with `covey swarm start`, or try `covey demo`. `--all` lists every project's.\n"
+            .into();
     }
     let rows = runs.iter().map(|run| {
         [

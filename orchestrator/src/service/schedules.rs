@@ -71,7 +71,7 @@ fn find(store: &Reader, name: &Name) -> Result<Schedule> {
 /// A job that is added shows this at once, but a schedule's would only at night.
 fn require_program(program: &str, folder: &Path, env: &Environment) -> Result<()> {
     let hint = "correct its path or make it executable; for one that is yet to be made, or a whole line, use --shell";
-    let missing = || Error::bad_input(format!("there is no program `{program}` to run"), hint);
+    let missing = || Error::bad_input(format!("there is no executable program `{program}`"), hint);
     env.which(program, folder).map(drop).ok_or_else(missing)
 }
 

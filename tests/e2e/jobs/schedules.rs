@@ -72,7 +72,10 @@ fn bad_schedules_are_refused_and_unknown_ones_are_not_found() {
     env.ticking("new").words("--tz Mars/Olympus").refused(2, &["Mars/Olympus"]);
     env.covey("schedule add new --cron").arg(EVERY_SECOND).refused(2, &[]);
     for words in ["-- no-such-program", "-- ./no-such-program", "--env PATH=/nowhere -- true"] {
-        assert_contains(&env.covey("schedule add new --cron @daily").words(words).exits(2).stderr, "no program");
+        assert_contains(
+            &env.covey("schedule add new --cron @daily").words(words).exits(2).stderr,
+            "no executable program",
+        );
     }
     for verb in ["next", "pause", "resume", "remove"] {
         env.covey("schedule").arg(verb).arg("absent").refused(3, &["absent"]);

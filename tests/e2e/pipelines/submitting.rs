@@ -160,3 +160,32 @@ fn a_signal_cancels_the_run_that_is_waited_for_but_no_hangup_under_nohup() {
     env.release("go");
     waiting.exits(0);
 }
+
+#[test]
+fn a_hangup_gives_its_exit_code_though_the_result_cannot_be_printed() {
+    let env = PipelineEnv::with_files(&[]);
+    env.steps("\n  slow: {run: record began; await go}");
+    let _worker = env.covey("worker run").spawn();
+    let waiting =
+        env.command("sh").arg("-c").arg("exec covey pipeline submit ci.yaml --wait --json > /dev/full").spawn();
+    env.wait_for("began", 1);
+
+    waiting.signal(Signal::SIGHUP);
+
+    waiting.exits(129);
+}
+
+#[test]
+fn a_run_whose_folder_has_moved_is_resumed_once_its_old_path_leads_there() {
+    let env = PipelineEnv::with_files(&[]);
+    env.steps("\n  late: {run: test -e ready}");
+    let (id, moved) = (env.run("--json").exits(1).data::<Pipeline>().id, env.scratch("moved"));
+    env.write("ready", "");
+    std::fs::rename(env.repo(), &moved).unwrap();
+    let resume = || env.covey("pipeline resume").arg(&id).dir(&moved);
+
+    assert_contains(&resume().exits(3).stderr, &format!("ln -s NEW_PATH {}", env.repo().display()));
+
+    std::os::unix::fs::symlink(&moved, env.repo()).unwrap();
+    resume().exits(0);
+}

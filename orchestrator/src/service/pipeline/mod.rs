@@ -24,9 +24,9 @@ pub use reading::PipelineFile;
 pub(crate) use submission::Submission;
 pub use submit::{SubmitOptions, Variables};
 
-use super::Service;
 use super::hosting::{Detached, Hosted, new_run_id};
 use super::paging::{ListOptions, Page};
+use super::{Service, shell_word};
 use crate::desk::Transaction;
 use crate::engine::Hosting;
 use crate::settings::cores;
@@ -102,6 +102,12 @@ impl Service {
     fn resumable_pipeline(&self, run: Option<&str>) -> Result<PipelineRun> {
         let run: PipelineRun = self.load(run)?;
         if run.has_work_left() {
+            let folder = &run.work.plan.folder;
+            if run.work.plan.source.is_none() && !folder.is_dir() {
+                let (id, path) = (&run.id, shell_word(folder));
+                let hint = format!("if it has moved, link its old path to it with `ln -s NEW_PATH {path}`");
+                return Err(Error::not_found(format!("run {id} was started in {path}, which no longer exists"), hint));
+            }
             let outputs = run.work.nodes.iter().flat_map(|node| node.produce.outputs.values());
             let in_outputs = outputs.flat_map(|value| concealed_names(value)).map(str::to_owned);
             let secrets: Vec<_> = run.work.plan.secrets.iter().cloned().chain(in_outputs).collect();

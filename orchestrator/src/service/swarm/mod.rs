@@ -79,10 +79,16 @@ impl Service {
         let plan = &run.work.plan;
         let project =
             self.open_project(Location { checkout: plan.checkout.clone(), repository: plan.repository.clone() });
-        project.map_err(|error| match error.kind {
+        let project = project.map_err(|error| match error.kind {
             ErrorKind::NotFound => error.hint(self.way_to_a_moved_repository(run)),
             _ => error,
-        })
+        })?;
+        if !project.has_commit(&plan.origin)? {
+            let (path, commit) = (plan.checkout.display(), plan.origin.short());
+            let message = format!("the repository in {path} lacks {commit}, from which run {} started", run.id);
+            return Err(Error::not_found(message, "put the run's own repository at that path, or fetch that commit"));
+        }
+        Ok(project)
     }
 
     /// A run's plan, its sandboxes and its workers all know the repository by its path.

@@ -21,8 +21,8 @@ mod worktrees;
 
 fn main() {
     let sections: &[(&str, fn())] = &[
-        ("waves-200", || waves::compare(200, 9)),
-        ("waves-20000", || waves::compare(20_000, 3)),
+        ("waves-small", || waves::compare(200, 9)),
+        ("waves-large", || waves::compare(20_000, 3)),
         ("sandbox-disk", waves::disk),
         ("large-repositories", waves::on_large_repositories),
         ("reads", footprint::reads),

@@ -117,3 +117,31 @@ fn a_landing_waits_for_the_git_of_a_killed_covey_and_clears_up_after_it() {
     assert_eq!(env.landed(&swarm.exits(0).data()), ["a.txt"]);
     assert_eq!(env.sh("find .git -name '*.keep'"), ".git/objects/pack/b.keep");
 }
+
+/// In a shallow clone that has an unreachable object, with a limit of two packs.
+fn packs_after_ten_landings(settings: &[&str]) -> usize {
+    let env = TestEnv::new();
+    env.sh("git commit -q --allow-empty -m second; git clone -q --depth 1 file://$PWD ../shallow");
+    env.sh("rm -rf .git; mv ../shallow/.git .; git config maintenance.auto true; git config gc.autoPackLimit 2");
+    settings.iter().for_each(|setting| drop(env.sh(&format!("git config {setting}"))));
+    let (unreachable, shallow) = (env.sh("echo mine | git hash-object -w --stdin"), env.read(".git/shallow"));
+
+    let run = env.swarm_of(r#"git log -p; echo new > "$COVEY_SWARM_CHILD_ID.txt""#).words("--runs 2 --max-waves 10");
+
+    assert_eq!(env.landed(&run.succeeds()).len(), 20);
+    assert_eq!(env.sh(&format!("git fsck --no-dangling; git cat-file blob {unreachable}")), "mine");
+    assert_eq!(env.read(".git/shallow"), shallow);
+    env.sh("ls .git/objects/pack/*.pack").lines().count()
+}
+
+#[test]
+fn landings_merge_their_packs_and_drop_nothing() {
+    assert!(packs_after_ten_landings(&[]) <= 4);
+}
+
+#[test]
+fn packs_are_left_alone_if_the_user_has_turned_housekeeping_off() {
+    for setting in ["gc.auto 0", "gc.autoPackLimit 0", "maintenance.auto off"] {
+        assert_eq!(packs_after_ten_landings(&[setting]), 11, "{setting}");
+    }
+}

@@ -64,6 +64,14 @@ impl Settings {
         marked.or_else(|| self.get("extensions.partialclone").map(ToString::to_string))
     }
 
+    /// How many packs git lets pile up. `None` if the user has turned its housekeeping off.
+    pub fn most_packs(&self) -> Option<usize> {
+        let is_off = |key| self.get(key).is_some_and(|value| git2::Config::parse_bool(value.to_vec()) == Ok(false));
+        let own = self.get("gc.autopacklimit").and_then(|value| git2::Config::parse_i64(value.to_vec()).ok());
+        let most = usize::try_from(own.unwrap_or(50)).ok().filter(|most| *most > 0);
+        most.filter(|_| !is_off("gc.auto") && !is_off("maintenance.auto"))
+    }
+
     /// Where Git LFS keeps its files, from the repository.
     pub fn lfs_storage(&self) -> &Path {
         self.get("lfs.storage").map_or(Path::new("lfs"), |path| as_path(path))

@@ -6,6 +6,7 @@ mod branch;
 mod create;
 mod history;
 mod leftovers;
+mod packs;
 mod snapshot;
 mod stamps;
 

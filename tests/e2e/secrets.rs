@@ -71,6 +71,21 @@ fn an_ignored_file_that_no_sandbox_gets_is_known_too() {
 }
 
 #[test]
+fn one_key_of_a_list_or_the_password_of_a_connection_is_refused_and_masked() {
+    let env = TestEnv::with_files(&[(".gitignore", ".env\n")]);
+    env.write(".env", "OLD_KEYS=[\"j1Cc65Lf10OqSz9\",\"j2Dd56Mg29PrTa0\"]\nSQL=\"Server=db;Password=Gk2Jj8Hh4Ff;\"\n");
+    let scripts =
+        ["echo ${API_KEYS#*,} | tee f", "echo j2Dd56 Mg29PrTa0 | tr -d ' ' | tee f", "echo Gk2Jj8Hh4Ff | tee f"];
+
+    let run = env.swarm(&scripts).env("API_KEYS", "k1Aa83Jd92LmQx7,k2Bb74Ke01NpRy8").fails();
+
+    for (number, name) in (1..).zip(["API_KEYS", "OLD_KEYS", "SQL"]) {
+        assert_eq!(run.attempt(number).reason(), format!("adds the value of {name} to f"));
+        assert_eq!(env.log_of(&format!("wave-01-run-0{number}")), b"***\n");
+    }
+}
+
+#[test]
 fn a_key_that_is_committed_can_be_moved() {
     let body = ["a1B2".repeat(16), "c3D4".repeat(16), "e5F6Zw==".into()].join("\n");
     let key = format!("-----BEGIN {0}-----\n{body}\n-----END {0}-----\n", "PRIVATE KEY");

@@ -2,12 +2,13 @@
 
 use covey_conversation::redact::Redactor;
 use covey_git::sandbox::Secret;
-use covey_pipelines::job::secrets::{is_clearly_secret, is_distinctive, password_in};
+use covey_pipelines::job::secrets::{is_clearly_secret, is_distinctive, keys_in, password_in, words_of};
 
 /// The last line of a key can be short enough to occur by chance.
 const SHORTEST_LINE: usize = 32;
 /// `TOKEN_URL` and its like belong in code.
-const OPEN_ENDS: &str = "URL URI ENDPOINT PREFIX HEADER TYPE TTL EXPIRY ISSUER AUDIENCE ALGORITHM";
+const OPEN_ENDS: &str = "URL URI ENDPOINT PREFIX HEADER TYPE TTL EXPIRY EXPIRATION LIFETIME TIMEOUT MS SECONDS \
+    SIZE LIMIT ISSUER AUDIENCE ALGORITHM HASHER SCHEME METHOD MODE BACKEND PROVIDER";
 /// `SORT_KEY` and its like name a column, an object or a cookie.
 const KEYS_THAT_NAME: &str =
     "SORT PARTITION RANGE PRIMARY FOREIGN ROUTING CACHE STORAGE S3 OBJECT IDEMPOTENCY SESSION COOKIE PROJECT";
@@ -18,15 +19,20 @@ fn is_among(word: &str, words: &str) -> bool {
 }
 
 pub fn in_file(file: &str, text: &str) -> Vec<Secret> {
-    // Connection strings hold settings of their own.
-    let lines = text.lines().flat_map(|line| [line].into_iter().chain(line.split(';').skip(1)));
-    let mut found = Vec::from_iter(lines.filter_map(setting).flat_map(|(name, value)| of_setting(name, &value)));
+    let mut found = Vec::from_iter(text.lines().flat_map(in_line));
     for (_, place) in Redactor::default().find(text) {
         let mut more = telltales(&format!("a secret in {file}"), &text[place]);
         more.retain(|new| found.iter().all(|known| known.text != new.text));
         found.extend(more);
     }
     found
+}
+
+fn in_line(line: &str) -> Vec<Secret> {
+    // Connection strings hold settings of their own.
+    let settings = Vec::from_iter([line].into_iter().chain(line.split(';').skip(1)).filter_map(setting));
+    let secrets = settings.iter().flat_map(|(name, value)| of_setting(name, value));
+    secrets.map(|secret| Secret { name: settings[0].0.into(), ..secret }).collect()
 }
 
 /// The name and value of a line of shell, INI, TOML, YAML or JSON.
@@ -48,25 +54,19 @@ pub fn of_setting(name: &str, value: &str) -> Vec<Secret> {
     let kind = front.rsplit('_').next().unwrap_or_default();
     let is_a_name = last == "KEY" && is_among(kind, KEYS_THAT_NAME) && !is_clearly_secret(front, "");
     let is_open = upper.contains("PUBLI") || is_among(last, OPEN_ENDS) || (is_a_name && words_of(value).is_some());
-    if is_among(last, "KEYS TOKENS SECRETS PASSWORDS SALT") && !is_open {
-        let items = value.split(',').map(str::trim).filter(|item| words_of(item).is_none());
-        return items.flat_map(|item| telltales(name, item)).collect();
-    }
-    if is_clearly_secret(if is_open { "" } else { name }, value) { telltales(name, value) } else { Vec::new() }
-}
-
-/// Of a value such as `customer_id_v2` or `uploads/avatar.png`, which no generator of keys would give.
-fn words_of(value: &str) -> Option<Vec<&str>> {
-    let is_a_word = |word: &&str| {
-        let letters = word.trim_end_matches(|it: char| it.is_ascii_digit());
-        word.len() < 16 && letters.bytes().skip(1).all(|it| it.is_ascii_lowercase())
-    };
-    Some(Vec::from_iter(value.split(['-', '_', '.', '/', ':']))).filter(|words| words.iter().all(is_a_word))
+    let name_that_counts = if is_open { "" } else { name };
+    let is_a_salt = last == "SALT" && !is_open && words_of(value).is_none();
+    let whole = (is_a_salt || is_clearly_secret(name_that_counts, value)).then_some(value);
+    let secrets = keys_in(name_that_counts, value).unwrap_or(Vec::from_iter(whole));
+    secrets.into_iter().flat_map(|secret| telltales(name, secret)).collect()
 }
 
 fn is_a_placeholder(value: &str) -> bool {
     let has = |known| words_of(value).is_some_and(|words| words.iter().any(|word| is_among(word, known)));
-    has("your here") && has("key token secret password")
+    (has("your here") && has("key token secret password"))
+        || (has("change replace") && has("me this"))
+        || has("changeme")
+        || value.to_lowercase().ends_with("xxxxxxxx")
 }
 
 /// The parts of a value that cannot have come from anywhere else.
@@ -103,6 +103,10 @@ mod tests {
             ("DATABASE_URL=postgres://app:s3cret%40pass@db/app", &["s3cret@pass", "s3cret%40pass"]),
             (r#"ROOT_PW="p\"w9Xk2LmN4pQ" # "old""#, &["p\"w9Xk2LmN4pQ"]),
             ("API_KEYS=k1Aa9Zx81LmQ0, k2Bb7Yw62KnP1", &["k1Aa9Zx81LmQ0", "k2Bb7Yw62KnP1"]),
+            (r#"API_KEYS=["k1Aa9Zx81LmQ0", "k2Bb7Yw62KnP1"]"#, &["k1Aa9Zx81LmQ0", "k2Bb7Yw62KnP1"]),
+            ("API_KEYS='k1Aa9Zx81LmQ0 k2Bb7Yw62KnP1'", &["k1Aa9Zx81LmQ0", "k2Bb7Yw62KnP1"]),
+            ("API_KEYS=k1Aa9Zx81LmQ0;k2Bb7Yw62KnP1", &["k1Aa9Zx81LmQ0", "k2Bb7Yw62KnP1"]),
+            ("DSN=app:Gk2Jj8Hh4Ff@tcp(db:3306)/app\nDBPASS=Lo8Ki6Ju4Hy2", &["Gk2Jj8Hh4Ff", "Lo8Ki6Ju4Hy2"]),
             ("BLOBS=AccountName=shop;AccountKey=Zm9vYmFy0Q==;Suffix=example.net", &["Zm9vYmFy0Q=="]),
             ("SESSION_KEY=9f86d081884c7d65\nSESSION_SALT=Q7mR2xLp9v", &["9f86d081884c7d65", "Q7mR2xLp9v"]),
             ("SIGNING_KEY=correct-horse-battery", &["correct-horse-battery"]),
@@ -113,6 +117,8 @@ mod tests {
             ("SORT_KEY=created_at\nPARTITION_KEY=customer_id_v2\nS3_KEY=uploads/avatar.png", &[]),
             ("STORAGE_KEY=user-preferences\nIDEMPOTENCY_KEY=Idempotency-Key\nSESSION_KEY=connect.sid", &[]),
             ("TOKEN_ISSUER=https://auth.example.com\nMAX_TOKENS=10000000\nSORT_KEYS=created_at,user_name", &[]),
+            ("TOKEN_TTL_MS=86400000\nPASSWORD_HASHER=argon2id\nGIT_ASKPASS=/usr/bin/ask", &[]),
+            ("SECRET_KEY=change-me-in-production\nAPI_KEY=sk-xxxxxxxxxxxxxxxx", &[]),
             ("OPENAI_API_KEY=your-api-key-here\nSTRIPE_KEY=pk_test_a1B2c3D4e5F6g7H8i9J0k1L2", &[]),
         ] {
             let found: Vec<String> = in_file(".env", text).into_iter().map(|secret| secret.text).collect();

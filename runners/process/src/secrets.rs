@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bstr::ByteSlice;
 pub use covey_pipelines::job::secrets::is_secret;
-use covey_pipelines::job::secrets::{SHORTEST_SECRET, is_distinctive, login_in, password_in};
+use covey_pipelines::job::secrets::{SHORTEST_SECRET, is_distinctive, keys_in, login_in, password_in};
 
 use crate::Environment;
 use crate::encodings::forms;
@@ -38,11 +38,12 @@ pub struct Masker {
 impl Masker {
     pub fn new(env: &Environment, declared: &[String]) -> Self {
         let mut masker = Self::default();
-        for (_, value) in env.secrets(declared) {
+        for (name, value) in env.secrets(declared) {
             // An address is often printed with another scheme or path.
             let login = login_in(value).filter(|login| login.len() >= SHORTEST_SECRET);
             masker = masker.and([value].into_iter().chain(login));
             masker = masker.and(password_in(value).filter(|password| is_distinctive(password)));
+            masker = masker.and(keys_in(&name.to_str_lossy(), &value.to_str_lossy()).unwrap_or_default());
             // One line of a key is printed alone.
             let lines = value.lines().filter(|line| (SHORTEST_SECRET..value.len()).contains(&line.len()));
             masker.secrets.extend(lines.map(unbroken).filter(|line| !line.is_empty()));
@@ -141,6 +142,12 @@ mod tests {
             masked("abcd1234 short long enough 42 abcd12".into(), &variables),
             "*** short long enough *** abcd12"
         );
+    }
+
+    #[test]
+    fn each_key_of_a_list_is_masked_alone() {
+        let variables = [("API_KEYS", r#"["k1Aa9Zx81LmQ0","k2Bb7Yw62KnP1"]"#), ("SORT_KEYS", "created_at,user_name")];
+        assert_eq!(masked("k2Bb7Yw62KnP1 by created_at".into(), &variables), "*** by created_at");
     }
 
     #[test]

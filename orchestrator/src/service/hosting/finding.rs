@@ -35,7 +35,9 @@ impl Service {
                 latest.extend(store.read(|store| store.named_runs(kind, Some(&project), Window::first(1)))?);
             }
             let message = format!("this project has no {} yet", kind.map_or("runs".into(), |kind| format!("{kind}s")));
-            let none = || Error::not_found(message, "start one here, or name a run from `covey runs list`");
+            let hint =
+                "start one here, or name a run from `covey runs list`, as you must once its repository has moved";
+            let none = || Error::not_found(message, hint);
             return latest.into_iter().max_by_key(|row| row.position).ok_or_else(none);
         };
         // A swarm's branch is as good as its id.

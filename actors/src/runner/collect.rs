@@ -96,6 +96,11 @@ impl Attempt {
                     Some(format!("its files could not be captured ({error}) and are kept in {}", rescued.display()));
             }
         }
+        Ok(result)
+    }
+
+    /// From here on the result outlives the sandbox, and a power cut.
+    pub(super) fn secure(&self, swarm: &SwarmContext, result: AttemptResult) -> Result<AttemptResult, StepError> {
         if let Some(patch) = &result.patch {
             swarm.project.keep(&swarm.id, &self.task.name(), &patch.commit)?;
         }

@@ -83,6 +83,8 @@ impl Attempt {
         };
         let (attempt, home, sandbox) = (self.clone(), job.facilities.home.clone(), bench.sandbox.clone());
         let result = job.blocking(Load::Heavy, move |swarm| attempt.collect(&home, swarm, &sandbox, ended)).await?;
+        let attempt = self.clone();
+        let result = job.blocking(Load::Light, move |swarm| attempt.secure(swarm, result)).await?;
         transition(ACTOR);
         Ok(result)
     }

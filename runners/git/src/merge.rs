@@ -9,7 +9,7 @@ use covey_pipelines::swarm::tasks::{Merge, MergeResult, StackTask};
 use git2::Oid;
 
 use crate::command::fields;
-use crate::store::{Change, Store};
+use crate::store::{Change, Store, Unsaved};
 use crate::{Error, Project, Result};
 
 pub(crate) struct Merged {
@@ -42,6 +42,7 @@ impl Project {
         let base_tree = store.tree_of(&task.base)?;
         let (mut top, mut top_tree) = (task.base.clone(), base_tree);
         let (mut stacked, mut footprint, mut merges) = (HashMap::new(), Footprint::default(), Vec::new());
+        let mut unsaved = Unsaved::default();
         for pick in &task.picks {
             let parent = store.parent_of(&pick.commit)?.unwrap_or(task.base.clone());
             let changes = store.diff(Some(store.tree_of(&parent)?), store.oid(pick.tree.as_str())?)?;
@@ -59,14 +60,17 @@ impl Project {
                         let edits = changes.iter().map(|it| (it.path.clone(), it.new)).collect();
                         Merged { tree: store.edit(top_tree, &edits)?, conflicts: Vec::new() }
                     }
-                    Some(work_tree) => self.merge(&store, work_tree, &top, &pick.commit)?,
+                    Some(work_tree) => {
+                        store.save(&mut unsaved)?;
+                        self.merge(&store, work_tree, &top, &pick.commit)?
+                    }
                     None => return Ok(None),
                 };
                 match tree {
                     _ if !conflicts.is_empty() => MergeResult::Conflict { files: conflicts },
                     _ if tree == top_tree => MergeResult::Duplicate { of: None },
                     _ => MergeResult::Merged {
-                        commit: store.commit(tree, Some(&top), &store.message_of(&pick.commit)?)?,
+                        commit: store.draft(tree, Some(&top), &store.message_of(&pick.commit)?, &mut unsaved)?,
                         tree: TreeId::new(tree.to_string()),
                     },
                 }
@@ -78,7 +82,7 @@ impl Project {
             }
             merges.push(Merge { child: pick.child, result });
         }
-        Ok(Some(merges))
+        store.save(&mut unsaved).map(|()| Some(merges))
     }
 }
 

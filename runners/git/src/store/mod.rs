@@ -1,14 +1,16 @@
 //! covey's object store for one project: trees, commits and refs, at a cost that follows the change.
 
+mod commits;
+mod patch;
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use bstr::{BString, ByteSlice};
-use covey_pipelines::ids::{CommitId, TreeId};
-use covey_pipelines::swarm::policy::loses_tests;
-use covey_pipelines::swarm::tasks::Patch;
-use git2::{ErrorCode, ObjectFormat, OdbLookupFlags, Oid, Repository, RepositoryInitOptions, Signature};
+use covey_pipelines::ids::CommitId;
+use git2::{ErrorCode, ObjectFormat, Oid, Repository, RepositoryInitOptions};
 
+pub(crate) use self::commits::Unsaved;
 use crate::command::as_path;
 use crate::{Project, Result, gitdir};
 
@@ -16,8 +18,8 @@ pub(crate) const TREE: u32 = 0o040_000;
 pub(crate) const GITLINK: u32 = 0o160_000;
 /// Only libgit2 reads it: git warns that its one key is deprecated.
 const SYNC_CONFIG: &str = "config.libgit2";
-/// Larger files count as changed without their lines being counted.
-const LARGEST_DIFFED: usize = 2 << 20;
+/// Above that of the backends on disk, so that it gets every write.
+const MEMORY_FIRST: i32 = 1000;
 
 /// What a tree holds under a name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,7 +40,7 @@ pub(crate) type Edits = BTreeMap<BString, Option<Item>>;
 
 pub(crate) struct Store<'a> {
     project: &'a Project,
-    /// Sees the user's objects too.
+    /// Sees the user's objects too. Those that it writes stay in memory until a commit that holds them is saved.
     repo: Repository,
 }
 
@@ -66,8 +68,9 @@ impl<'a> Store<'a> {
 
     pub fn open(project: &'a Project, path: &Path) -> Result<Self> {
         let repo = open_durable(path)?;
-        // Added here and not in `info/alternates`, so that `commit` can see the store without it.
+        // Added here and not in `info/alternates`, so that `save` can see the store without it.
         repo.odb()?.add_disk_alternate(&project.location.repository.join("objects").to_string_lossy())?;
+        repo.odb()?.add_new_mempack_backend(MEMORY_FIRST)?;
         Ok(Self { project, repo })
     }
 
@@ -189,80 +192,6 @@ impl<'a> Store<'a> {
             }
         }
         Ok(if builder.is_empty() { None } else { Some(builder.write()?) })
-    }
-
-    /// Commits `tree` on `parent`, and makes sure that all it adds is in covey's own store: git skips
-    /// writing an object that the user has, even one that their next `gc` will delete.
-    pub fn commit(&self, tree: Oid, parent: Option<&CommitId>, message: &str) -> Result<CommitId> {
-        let parent =
-            parent.map(|parent| Result::<_>::Ok(self.repo.find_commit(self.oid(parent.as_str())?)?)).transpose()?;
-        let author = Signature::now(&self.project.identity.0, &self.project.identity.1)?;
-        let commit = self.repo.commit(
-            None,
-            &author,
-            &author,
-            message,
-            &self.repo.find_tree(tree)?,
-            parent.as_ref().as_slice(),
-        )?;
-
-        let alone = open_durable(self.repo.path())?;
-        let (own, all) = (alone.odb()?, self.repo.odb()?);
-        let retain = |id: Oid| {
-            if !own.exists_ext(id, OdbLookupFlags::NO_REFRESH) {
-                let object = all.read(id)?;
-                own.write(object.kind(), object.data())?;
-            }
-            Ok(())
-        };
-        self.walk(parent.as_ref().map(git2::Commit::tree_id), Some(tree), b"", &mut |_, _, new| match new {
-            Some(item) if item.mode != GITLINK => retain(item.id),
-            _ => Ok(()),
-        })?;
-        retain(tree)?;
-        retain(commit)?;
-        Ok(CommitId::new(commit.to_string()))
-    }
-
-    /// Commits `tree` on `base` and measures the change. `None` if there is none.
-    pub fn patch(&self, tree: Oid, base: &CommitId, message: &str) -> Result<Option<Patch>> {
-        let changes = self.diff(Some(self.tree_of(base)?), tree)?;
-        if changes.is_empty() {
-            return Ok(None);
-        }
-        let mut patch = Patch {
-            commit: self.commit(tree, Some(base), message)?,
-            tree: TreeId::new(tree.to_string()),
-            files: changes.iter().map(|change| change.path.to_string()).collect(),
-            lines_added: 0,
-            lines_removed: 0,
-            tests_lost: Vec::new(),
-            leaks: Vec::new(),
-        };
-        let added: Vec<Oid> = changes.iter().filter(|it| it.old.is_none()).filter_map(|it| Some(it.new?.id)).collect();
-        let added: std::collections::HashSet<Oid> = added.into_iter().collect();
-        for (change, path) in changes.iter().zip(&patch.files) {
-            let (Some(old), Some(new)) = (self.small_contents(change.old)?, self.small_contents(change.new)?) else {
-                continue;
-            };
-            let (_, more, fewer) = git2::Patch::from_buffers(&old, None, &new, None, None)?.line_stats()?;
-            patch.lines_added += more as u64;
-            patch.lines_removed += fewer as u64;
-            let renamed = change.new.is_none() && change.old.is_some_and(|old| added.contains(&old.id));
-            if change.old.is_some() && !renamed && loses_tests(path, &old, change.new.map(|_| &new[..])) {
-                patch.tests_lost.push(path.clone());
-            }
-        }
-        Ok(Some(patch))
-    }
-
-    /// A missing file reads as empty, and a large one as `None`.
-    fn small_contents(&self, item: Option<Item>) -> Result<Option<Vec<u8>>> {
-        match item {
-            None => Ok(Some(Vec::new())),
-            Some(item) if item.mode == GITLINK || self.size_of(item.id)? > LARGEST_DIFFED => Ok(None),
-            Some(item) => Ok(Some(self.blob(item.id)?.content().to_vec())),
-        }
     }
 
     pub fn set_ref(&self, name: &str, commit: &CommitId) -> Result<()> {

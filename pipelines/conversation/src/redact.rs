@@ -21,6 +21,14 @@ fn secret_among(groups: &Captures) -> Option<Range<usize>> {
     }
 }
 
+/// Compiles the built-in rules in the background, for a caller who will need them and has other work first.
+pub fn get_ready() {
+    if LazyLock::get(&ANY_SHAPE).is_none() {
+        // Without a thread, they are compiled when they are needed.
+        let _ = std::thread::Builder::new().spawn(|| _ = LazyLock::force(&ANY_SHAPE));
+    }
+}
+
 /// The built-in rules, as names and patterns.
 pub fn built_in_rules() -> &'static [(&'static str, &'static str)] {
     SHAPES

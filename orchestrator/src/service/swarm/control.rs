@@ -145,6 +145,8 @@ impl Service {
     }
 
     pub(super) fn start_planned(&self, planned: Planned, settings: &Settings, notify: Notify) -> Result<Hosted<Swarm>> {
+        // A swarm ends by redacting what it has learnt.
+        covey_conversation::redact::get_ready();
         let (run, project) = self.prepare(planned, false)?;
         self.host_swarm(settings, (Arc::new(project), None), Input::Start, notify, |store| insert(store, run))
     }

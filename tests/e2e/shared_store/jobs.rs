@@ -96,3 +96,29 @@ fn a_worker_vacuums_the_queue_at_every_hundred_thousandth_job() {
     wait_until("a vacuum", || vacuums() != "0");
     assert_eq!(vacuums(), "1");
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn workers_wait_for_any_lane_and_only_the_first_in_line_holds_a_snapshot() {
+    let team = Team::new();
+    let (env, postgres) = (&team.env, &team.postgres);
+    let _workers = ["a", "b", "c"].map(|machine| team.worker(machine, "--slots 1"));
+    let hold = |lanes| {
+        let take = format!("pg_advisory_xact_lock(x'636f7665'::int, generate_series({lanes}))");
+        postgres.holding(&format!("DO $$ BEGIN PERFORM {take}; END $$"))
+    };
+    let [mut others, mut last] = ["1, 7", "8, 8"].map(hold);
+
+    env.batch("", "record started $MACHINE; await go\n".repeat(3)).exits(0);
+    let waiting =
+        "SELECT count(*) FILTER (WHERE backend_xmin IS NULL), count(*) FILTER (WHERE backend_xmin IS NOT NULL)
+                   FROM pg_stat_activity WHERE wait_event IN ('relation', 'PgSleep', 'advisory')";
+    wait_until("two to wait without a snapshot", || postgres.sql(waiting) == "2|1");
+
+    last.wait().unwrap();
+    assert_eq!(BTreeSet::from_iter(env.wait_for("started", 3)), ["a", "b", "c"].map(String::from).into());
+    env.release("go");
+    others.wait().unwrap();
+    let held = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'";
+    wait_until("every lane to be free", || postgres.sql(held) == "0");
+}

@@ -1,7 +1,5 @@
 //! Beginning a transaction, with the lock that its kind of access takes.
 
-use std::time::Instant;
-
 use super::format::VERSION;
 use super::routine::Question;
 use super::{Client, lanes};
@@ -22,10 +20,7 @@ impl Client {
         }
         self.is_alongside.set(false);
         let usual = match access {
-            Access::Alongside(opening) => {
-                std::thread::sleep(self.pace.borrow().time_to_wait(Instant::now()));
-                self.routine.borrow_mut().begin(opening)
-            }
+            Access::Alongside(opening) => self.routine.borrow_mut().begin(opening),
             _ => Vec::new(),
         };
         let (version, answers) = self.connected(|| {
@@ -36,13 +31,13 @@ impl Client {
                 let begin = if access == Access::Read { BEGIN_TO_READ } else { "BEGIN" };
                 return Ok((self.number(&format!("{begin}; {}; {version}", lock.unwrap_or_default()))?, Vec::new()));
             }
+            // The lane comes first, so that no writer waits behind one who waits for that.
+            let lane = matches!(access, Access::Alongside(_)).then(lanes::take_one).into_iter().flatten();
             // Prepared, since parsing them would be a tenth of a job's time from its submission to its start.
-            let opening = ["BEGIN".into()].into_iter().chain(lock).chain([VERSION.into()]).map(Question::plain);
+            let opening =
+                ["BEGIN".into()].into_iter().chain(lane).chain(lock).chain([VERSION.into()]).map(Question::plain);
             let mut answers = self.answers(&opening.chain(usual.iter().cloned()).collect::<Vec<_>>())?;
             let to_the_usual = answers.split_off(answers.len() - usual.len());
-            if matches!(access, Access::Alongside(_)) {
-                self.pace.borrow_mut().note_entry(Instant::now(), answers[1][0].get(0));
-            }
             Ok((answers.pop().and_then(|rows| Some(rows.first()?.get::<_, i32>(0) as usize)), to_the_usual))
         })?;
         self.routine.borrow_mut().learn(usual, answers);
@@ -56,8 +51,7 @@ impl Client {
         match access {
             Access::Read | Access::Aside => None,
             Access::Alone => Some(format!("SELECT pg_advisory_xact_lock({key})")),
-            // The lane comes first, so that no writer waits behind one who waits for that.
-            Access::Alongside(_) => Some(format!("SELECT {}, pg_advisory_xact_lock_shared({key})", lanes::take_one())),
+            Access::Alongside(_) => Some(format!("SELECT pg_advisory_xact_lock_shared({key})")),
         }
     }
 }

@@ -17,7 +17,6 @@ use tokio_postgres::error::SqlState;
 
 pub(crate) use self::begin::LOCK_SPACE;
 pub(crate) use self::calls::Given;
-use self::lanes::Pace;
 use self::link::{Link, block_on, connect};
 use self::routine::Routine;
 use crate::{Error, Result, Schema, Server};
@@ -39,7 +38,6 @@ pub(crate) struct Client {
     /// `None` from when it breaks until the next transaction begins.
     link: RefCell<Option<Link>>,
     routine: RefCell<Routine>,
-    pace: RefCell<Pace>,
     /// Whether the open transaction is one that `routine` follows.
     is_alongside: Cell<bool>,
     /// Whether it reads a store of an older format. Its link then has empty tables for those that the store lacks.
@@ -56,8 +54,8 @@ pub(crate) fn describe(error: &tokio_postgres::Error) -> String {
 
 impl Client {
     pub fn new(server: &Server, schema: &'static Schema) -> Self {
-        let (link, routine, pace, is_alongside, reads_older) = Default::default();
-        let client = Self { server: server.clone(), schema, link, routine, pace, is_alongside, reads_older };
+        let (link, routine, is_alongside, reads_older) = Default::default();
+        let client = Self { server: server.clone(), schema, link, routine, is_alongside, reads_older };
         client.take_an_idle_link();
         client
     }

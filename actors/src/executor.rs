@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use covey_pipelines::job::command::{JobCommand, concealed_names, plain_words, reveal};
+use covey_pipelines::job::command::{JobCommand, plain_words, reveal};
 use covey_pipelines::step::{Ended, Exit, Outcome};
 use covey_pipelines::units::Span;
 use covey_process::keeper::{Launch, Record, Standing};
@@ -17,7 +17,6 @@ use tokio_util::sync::CancellationToken;
 use crate::assignment::{Facilities, StepError, blocking};
 use crate::faults::transition;
 use crate::harvest::Harvest;
-use crate::secrets::SecretFiles;
 
 const ACTOR: &str = "executor";
 /// These tell a nested covey which job and which step it runs in, and of which home.
@@ -41,7 +40,6 @@ pub struct Execution {
     /// On top of `env`. Like the command, they name secrets in place of their values.
     pub variables: BTreeMap<String, String>,
     pub secrets: Vec<String>,
-    pub secret_files: SecretFiles,
     /// A file to write, which the command then reads as its stdin.
     pub input: Option<(PathBuf, Vec<u8>)>,
     pub log: PathBuf,
@@ -126,12 +124,11 @@ async fn run(execution: &Execution, facilities: &Facilities, cancel: &Cancellati
         return attend(orphan, cancel).await;
     }
     let inherited = execution.env.as_ref().map_err(|why| StepError::Other(why.clone()))?;
-    let mut needed = execution.variables.values().flat_map(|value| concealed_names(value));
-    if let Some(name) = needed.find(|name| !inherited.has(name)) {
-        return Err(StepError::Other(format!("it needs the secret {name}, which is not set here")));
-    }
     let mut env = Environment::clone(inherited);
-    execution.variables.iter().for_each(|(name, value)| env.set(name, revealed(value, inherited)));
+    let secret_files = execution.harvest.as_ref().map(|harvest| harvest.secret_files.clone()).unwrap_or_default();
+    for (name, value) in &execution.variables {
+        env.set(name, secret_files.reveal(value, inherited).map_err(StepError::Other)?);
+    }
     let command = command_line(&execution.command, &execution.cwd, &env)?;
     env.set("PWD", &execution.cwd);
     env.set("COVEY_HOME", facilities.home.root());
@@ -140,7 +137,6 @@ async fn run(execution: &Execution, facilities: &Facilities, cancel: &Cancellati
         files::write_whole(path, contents)?;
     }
     let log = (execution.log.clone(), execution.log_cap);
-    let secret_files = execution.secret_files.clone();
     let launch = Launch {
         masked: if secret_files.is_empty() { Vec::new() } else { blocking(move || secret_files.texts()).await },
         secrets: execution.secrets.clone(),

@@ -10,6 +10,7 @@ use covey_process::files::{self, AtPath, if_present};
 use covey_process::{Environment, sightings};
 
 use crate::home::StepFiles;
+use crate::secrets::SecretFiles;
 
 #[derive(Clone)]
 pub struct Harvest {
@@ -17,6 +18,7 @@ pub struct Harvest {
     /// The run's, whose secrets must not reach the store.
     pub env: Arc<Environment>,
     pub secrets: Vec<String>,
+    pub secret_files: SecretFiles,
 }
 
 impl Harvest {
@@ -49,7 +51,9 @@ impl Harvest {
             .and_then(|_| outputs::parse(&bytes))
         {
             Ok(mut outputs) => {
-                for (name, value) in sightings::added_to(&self.env, &path).secret_texts(&self.secrets) {
+                let in_files = if outputs.is_empty() { Vec::new() } else { self.secret_files.labelled() };
+                let in_variables = sightings::added_to(&self.env, &path).secret_texts(&self.secrets);
+                for (name, value) in in_variables.into_iter().chain(in_files) {
                     outputs.values_mut().for_each(|output| _ = conceal(output, &name, &value));
                 }
                 Produce { outputs, ..Produce::default() }

@@ -132,7 +132,6 @@ impl JobBooks {
             env,
             variables: plan.env.clone().into_iter().chain(own.map(|(name, value)| (name.to_owned(), value))).collect(),
             secrets: plan.secrets.clone(),
-            secret_files: Default::default(),
             input: None,
             log: shared.settings.storage.job_log(&shared.home, id, attempt),
             log_cap: shared.settings.log_cap(),

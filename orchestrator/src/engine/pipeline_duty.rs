@@ -4,14 +4,13 @@
 //! every step is one process under a keeper, and outlives its worker like a job.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Component, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use covey_actors::executor::{Execution, SEAT, revealed};
+use covey_actors::executor::{Execution, SEAT};
 use covey_actors::harvest::Harvest;
 use covey_actors::home::Home;
 use covey_actors::secrets::SecretFiles;
-use covey_git::Location;
 use covey_pipelines::gate::TARGET_VARIABLES;
 use covey_pipelines::ids::{Name, StepId};
 use covey_pipelines::job::command::JobCommand;
@@ -47,11 +46,7 @@ impl Hosting for Pipeline {
         site: Option<Site>,
     ) -> Result<Context> {
         let plan = &run.work.plan;
-        let secret_files = match &plan.snapshot {
-            None => SecretFiles::of(&plan.folder, &[]),
-            Some(snapshot) => Location::discover(&plan.folder)
-                .map_or_else(SecretFiles::default, |it| SecretFiles::of(&it.checkout, &snapshot.carried)),
-        };
+        let secret_files = SecretFiles::of_a_pipeline(&plan.folder, plan.snapshot.as_ref());
         let (env, log_cap, site) = (Arc::new(env), settings.log_cap(), site.map(Arc::new));
         Ok(Context::Pipeline(Arc::new(PipelineContext { env, secret_files, log_cap, site })))
     }
@@ -87,7 +82,8 @@ fn node_of(run: &PipelineRun, step: StepId) -> NodeId {
 pub(super) fn harvest(home: &Home, run: &PipelineRun, context: &PipelineContext, step: StepId) -> Harvest {
     let node = node_of(run, step);
     let files = home.run(&run.id).step(node, run.work.state_of(node).attempts);
-    Harvest { files, env: context.env.clone(), secrets: run.work.plan.graph.secrets.clone() }
+    let (secrets, secret_files) = (run.work.plan.graph.secrets.clone(), context.secret_files.clone());
+    Harvest { files, env: context.env.clone(), secrets, secret_files }
 }
 
 pub(super) fn trip(
@@ -130,11 +126,13 @@ pub(super) fn execution(
         ("COVEY_OUTPUT".into(), harvest.files.output().display().to_string()),
         (SEAT.into(), seat.0.to_string()),
     ]);
-    let cwd =
-        PathBuf::from(node.cwd.as_ref().map(|cwd| revealed(&cwd.evaluate(&view), &context.env)).unwrap_or_default());
-    let env = match cwd.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
-        true => Ok(context.env.clone()),
-        false => Err("its `cwd` leaves the pipeline's folder".into()),
+    let cwd = node.cwd.as_ref().map(|cwd| cwd.evaluate(&view)).unwrap_or_default();
+    let is_within =
+        |cwd: &str| Path::new(cwd).components().all(|it| matches!(it, Component::Normal(_) | Component::CurDir));
+    let (cwd, env) = match context.secret_files.reveal(&cwd, &context.env) {
+        Ok(cwd) if is_within(&cwd) => (PathBuf::from(cwd), Ok(context.env.clone())),
+        Ok(_) => (PathBuf::new(), Err("its `cwd` leaves the pipeline's folder".into())),
+        Err(why) => (PathBuf::new(), Err(why)),
     };
     let folder = context.site.as_ref().map_or_else(|| plan.folder.clone(), |site| site.folder());
     // A folder that is missing is for `perform` to report.
@@ -178,7 +176,6 @@ pub(super) fn execution(
         env,
         variables,
         secrets: plan.graph.secrets.clone(),
-        secret_files: context.secret_files.clone(),
         input,
         log: harvest.files.log(),
         log_cap: context.log_cap,

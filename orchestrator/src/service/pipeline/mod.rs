@@ -9,6 +9,7 @@ mod submit;
 
 use std::sync::Arc;
 
+use covey_actors::secrets::SecretFiles;
 use covey_git::Location;
 use covey_pipelines::ids::RunId;
 use covey_pipelines::job::command::concealed_names;
@@ -109,7 +110,8 @@ impl Service {
                 return Err(Error::not_found(format!("run {id} was started in {path}, which no longer exists"), hint));
             }
             let outputs = run.work.nodes.iter().flat_map(|node| node.produce.outputs.values());
-            let in_outputs = outputs.flat_map(|value| concealed_names(value)).map(str::to_owned);
+            let in_outputs = outputs.flat_map(|value| concealed_names(value));
+            let in_outputs = in_outputs.filter(|name| !SecretFiles::is_a_label(name)).map(str::to_owned);
             let secrets: Vec<_> = run.work.plan.secrets.iter().cloned().chain(in_outputs).collect();
             self.require_what_it_had(&run, &secrets, &run.work.plan.given)?;
         }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use covey_actors::artifacts;
 use covey_actors::harvest::Harvest;
 use covey_actors::room::Room;
+use covey_actors::secrets::SecretFiles;
 use covey_actors::visit::Visit;
 use covey_git::{Location, Project};
 use covey_pipelines::gate::GatePlan;
@@ -51,7 +52,8 @@ impl Service {
         let files = self.home.run(&order.run).step(order.node, order.attempt);
         // The step's own variables are not there for later steps, so cannot stand in for a value.
         let env = Arc::new(self.env.only(|name| !order.declared.iter().any(|declared| declared == name)));
-        let harvest = Harvest { files, env, secrets: order.secrets.clone() };
+        let secret_files = SecretFiles::of_a_pipeline(&order.folder, order.snapshot.as_ref());
+        let harvest = Harvest { files, env, secrets: order.secrets.clone(), secret_files };
         let room = Room::new(&self.home, notify.clone());
         let step = Performance { service: self.at(&order.folder), room, order, harvest, notify };
         let performed = match &step.order.action {
@@ -64,7 +66,8 @@ impl Service {
             Ok((performed, produce)) => (Ok(performed), produce),
             Err(error) => {
                 let mut failure = covey_pipelines::text::headline(&error.message, 300);
-                covey_process::secrets::Masker::new(&self.env, &step.order.secrets).mask_text(&mut failure);
+                let masker = covey_process::secrets::Masker::new(&self.env, &step.order.secrets);
+                masker.and(step.harvest.secret_files.texts()).mask_text(&mut failure);
                 (Err(error), Produce { failure: Some(failure), ..Produce::default() })
             }
         };

@@ -2,14 +2,24 @@
 
 use covey_pipelines::swarm::tasks::{CheckReport, CheckTask, Subject};
 
-use crate::assignment::{Assignment, Load, StepError};
+use crate::assignment::{Assignment, Load, StepError, blocking};
 use crate::home::Stage;
 use crate::sandbox::PoolKind;
 use crate::workbench::Workbench;
 
 pub(crate) const ACTOR: &str = "validator";
+const MOST_KEEPERS_AHEAD: u32 = 8;
 
 pub(crate) async fn check(job: &Assignment, task: &CheckTask) -> Result<CheckReport, StepError> {
+    if task.subject != Subject::Base {
+        return check_in_a_sandbox(job, task).await;
+    }
+    // The agents come next, and one checkout leaves a core idle.
+    let (keepers, count) = (job.facilities.keepers.clone(), job.swarm.plan.parallel.min(MOST_KEEPERS_AHEAD));
+    tokio::join!(check_in_a_sandbox(job, task), blocking(move || keepers.get_ready(count as usize))).0
+}
+
+async fn check_in_a_sandbox(job: &Assignment, task: &CheckTask) -> Result<CheckReport, StepError> {
     // An attempt is screened where its build is warm. What lands is checked where no agent has been.
     let pool = if matches!(task.subject, Subject::Attempt(_)) { PoolKind::Agents } else { PoolKind::Checkers };
     let mut bench = Workbench::lease(job, ACTOR, pool, job.briefing.author).await?;

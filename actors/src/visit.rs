@@ -7,7 +7,7 @@ use std::sync::Arc;
 use covey_git::Project;
 use covey_git::sandbox::{Local, Sandbox};
 use covey_pipelines::ids::CommitId;
-use covey_process::{Environment, files};
+use covey_process::Environment;
 
 use crate::child_env::{self, Origin, Places};
 use crate::home::Home;
@@ -41,8 +41,7 @@ impl Visit {
             Sandbox::new(project.clone(), dir, Arc::new(Local { carried, ..Local::default() }), lease.lock.clone());
         sandbox.copies_from = pool.sources();
         sandbox.reset(commit)?;
-        let (own_home, tmp) = (scratch.join("home"), scratch.join("tmp"));
-        [&own_home, &tmp].into_iter().try_for_each(|folder| files::create_dir(folder))?;
+        let [own_home, tmp] = lease.slot.private_folders();
         let python_paths = Vec::from_iter(covey_process::python::editable_folders(checkout, env));
         let places = Places { sandbox: dir, tree: sandbox.tree(), home: &own_home, tmp: &tmp };
         let mut env = child_env::for_sandbox(&Origin { env, checkout, python_paths: &python_paths }, &places);

@@ -155,9 +155,10 @@ impl<'a> Workbench<'a> {
     }
 
     pub async fn reset(&mut self, commit: &CommitId) -> Result<(), StepError> {
-        let (home, tmp) = (self.slot.scratch().join("home"), self.slot.scratch().join("tmp"));
+        let [home, tmp] = self.slot.private_folders();
         let (commit, folders) = (commit.clone(), [home.clone(), tmp.clone()]);
         self.once("reset", Load::Heavy, move |sandbox, _| {
+            // A power cut since the lease may have taken them.
             folders.iter().try_for_each(|folder| files::create_dir(folder))?;
             Ok(sandbox.reset(&commit)?)
         })

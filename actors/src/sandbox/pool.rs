@@ -13,6 +13,7 @@ use covey_pipelines::ids::{RunId, StepId};
 use covey_pipelines::word_enum;
 use covey_process::files::{self, AtPath, if_present};
 use covey_process::keeper::Record;
+use covey_process::layout;
 
 word_enum! {
     pub enum PoolKind {
@@ -105,8 +106,7 @@ impl Pool {
         loop {
             let slot = idle.pop().map_or_else(|| self.create(), Ok)?;
             if let Some(lock) = slot.lock_if_idle()? {
-                files::remove(&slot.scratch())?;
-                files::create_dir(&slot.scratch())?;
+                layout::restore(&slot.scratch(), 0o700, &Slot::PRIVATE_FOLDERS, &[])?;
                 return Ok(Lease { slot, lock: Arc::new(lock) });
             }
         }
@@ -129,6 +129,8 @@ impl Pool {
 }
 
 impl Slot {
+    const PRIVATE_FOLDERS: [&str; 2] = ["home", "tmp"];
+
     pub fn path(&self) -> &Path {
         &self.0
     }
@@ -136,6 +138,11 @@ impl Slot {
     /// Emptied for each new holder: its temporary files, and the records of how far it has come.
     pub(crate) fn scratch(&self) -> PathBuf {
         self.0.join("step")
+    }
+
+    /// The holder's own home and temporary folder.
+    pub(crate) fn private_folders(&self) -> [PathBuf; 2] {
+        Self::PRIVATE_FOLDERS.map(|name| self.scratch().join(name))
     }
 
     pub fn holder(&self) -> Option<Holder> {

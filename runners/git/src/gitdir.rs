@@ -9,6 +9,7 @@ use std::path::Path;
 use bstr::{BString, ByteSlice, ByteVec};
 use covey_pipelines::ids::CommitId;
 use covey_process::files::{self, AtPath, if_present};
+use covey_process::layout;
 use git2::ObjectFormat;
 
 use crate::settings::Settings;
@@ -89,10 +90,6 @@ pub(crate) fn quoted(text: &[u8]) -> Vec<u8> {
     [b"\"", &*text.replace("\\", "\\\\").replace("\"", "\\\"").replace("\n", "\\n"), b"\""].concat()
 }
 
-fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
-    Ok(fs::write(path, contents).at(path)?)
-}
-
 /// Creates a folder in one move, so that processes racing to make it never see half of it.
 pub(crate) fn create_once<E: From<Error>>(path: &Path, fill: impl FnOnce(&Path) -> Result<(), E>) -> Result<(), E> {
     if path.exists() {
@@ -120,13 +117,8 @@ pub(crate) fn create_tools(path: &Path, config: &Config, repository: &Path) -> R
     })
 }
 
-/// Replaces a sandbox's `.git`, and with it every commit, stash, hook and setting of its last user.
+/// Leaves a sandbox's `.git` as new, but for an index: with no commit, stash, hook or setting of its last user.
 pub(crate) fn renew_private(project: &Project, tree: &Path, head: &CommitId) -> Result<()> {
-    let dir = tree.join(".git");
-    files::remove(&dir)?;
-    for folder in ["", "objects", "objects/info", "refs", "info"] {
-        fs::create_dir(dir.join(folder)).at(&dir)?;
-    }
     let mut config = project.config.clone();
     for (key, value) in SANDBOX_SETTINGS.iter().filter_map(|setting| setting.split_once('=')) {
         config.set(key, value);
@@ -141,17 +133,17 @@ pub(crate) fn renew_private(project: &Project, tree: &Path, head: &CommitId) -> 
     config.set("tag.gpgSign", "false");
     config.set("user.name", &project.identity.0);
     config.set("user.email", &project.identity.1);
-    write(&dir.join("config"), &config.0)?;
-    write(&dir.join("HEAD"), format!("ref: {BRANCH}\n"))?;
-    // Tags come along because builds take their version from `git describe`.
-    write(&dir.join("packed-refs"), [format!("{head} {BRANCH}\n").as_bytes(), &project.tags].concat())?;
     let objects = [project.objects(), project.location.repository.join("objects")];
     let alternates = objects.map(|folder| [quoted(folder.as_os_str().as_bytes()), b"\n".into()].concat());
-    write(&dir.join("objects/info/alternates"), alternates.concat())?;
+    let mut contents = vec![
+        ("config", config.0.into()),
+        ("HEAD", format!("ref: {BRANCH}\n").into()),
+        // Tags come along because builds take their version from `git describe`.
+        ("packed-refs", [format!("{head} {BRANCH}\n").as_bytes(), &project.tags].concat()),
+        ("objects/info/alternates", alternates.concat()),
+    ];
     for carried in ["info/exclude", "info/attributes", "shallow"] {
-        if let Some(contents) = if_present(fs::read(project.location.repository.join(carried)))? {
-            write(&dir.join(carried), contents)?;
-        }
+        contents.extend(if_present(fs::read(project.location.repository.join(carried)))?.map(|text| (carried, text)));
     }
-    Ok(())
+    Ok(layout::restore(&tree.join(".git"), 0o777, &["objects", "objects/info", "refs", "info"], &contents)?)
 }

@@ -4,14 +4,11 @@
 //! or libgit2 rebuild an index would take most of a wave's time.
 
 use std::fs::File;
-use std::io::{BufWriter, Write};
-use std::path::Path;
+use std::io::{self, BufWriter, Write};
 
-use covey_process::files::AtPath;
 use git2::ObjectFormat;
 use sha2::digest::DynDigest;
 
-use crate::Result;
 use crate::sandbox::Stamp;
 use crate::store::Item;
 
@@ -21,20 +18,19 @@ const LONGEST_LENGTH: usize = 0xfff;
 
 /// `entries` are sorted by path. Git reads a file again unless its stamp matches.
 pub(crate) fn write<'a>(
-    path: &Path,
+    file: &File,
     format: ObjectFormat,
     entries: impl ExactSizeIterator<Item = (&'a [u8], Item, Option<Stamp>)>,
-) -> Result<()> {
+) -> io::Result<()> {
     let mut hash: Box<dyn DynDigest> = match format {
         ObjectFormat::Sha256 => Box::new(sha2::Sha256::default()),
         _ => Box::new(sha1::Sha1::default()),
     };
-    let file = File::create(path).at(path)?;
-    let owner = rustix::fs::fstat(&file).at(path)?;
+    let owner = rustix::fs::fstat(file)?;
     let mut file = BufWriter::with_capacity(1 << 16, file);
     let mut put = |bytes: &[u8]| {
         hash.update(bytes);
-        file.write_all(bytes).at(path)
+        file.write_all(bytes)
     };
     put(&[*b"DIRC", 2_u32.to_be_bytes(), (entries.len() as u32).to_be_bytes()].concat())?;
     let mut record = Vec::new();
@@ -53,5 +49,5 @@ pub(crate) fn write<'a>(
         record.resize((record.len() + 1).next_multiple_of(8), 0);
         put(&record)?;
     }
-    Ok(file.write_all(&hash.finalize()).and_then(|()| file.flush()).at(path)?)
+    file.write_all(&hash.finalize()).and_then(|()| file.flush())
 }

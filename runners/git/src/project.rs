@@ -95,8 +95,12 @@ impl Project {
         Store::open(self, &Store::create(&self.dir, self.format)?)
     }
 
-    /// A git call on `work_tree` that writes objects to covey's store. It never reads a `.git` there.
-    pub(crate) fn tool(&self, _store: &Store, work_tree: &Path, line: &str) -> Result<Call> {
+    /// Makes now what the first step would otherwise wait for. If that fails, the step will say why.
+    pub fn get_ready(&self) {
+        let _ = Store::create(&self.dir, self.format).and_then(|_| self.create_tools());
+    }
+
+    fn create_tools(&self) -> Result<()> {
         let mut config = self.config.clone();
         for (key, value) in [
             ("core.hooksPath", "/dev/null"),
@@ -107,7 +111,12 @@ impl Project {
         ] {
             config.set(key, value);
         }
-        gitdir::create_tools(&self.tools, &config, &self.location.repository)?;
+        gitdir::create_tools(&self.tools, &config, &self.location.repository)
+    }
+
+    /// A git call on `work_tree` that writes objects to covey's store. It never reads a `.git` there.
+    pub(crate) fn tool(&self, _store: &Store, work_tree: &Path, line: &str) -> Result<Call> {
+        self.create_tools()?;
         let alternates = gitdir::quoted(self.location.repository.join("objects").as_os_str().as_bytes());
         let call = self.git.call(work_tree, line).env("GIT_DIR", &self.tools).env("GIT_WORK_TREE", work_tree);
         Ok(call

@@ -15,6 +15,9 @@ use crate::gitdir::SANDBOX_SETTINGS;
 use crate::store::{Edits, Item, Store};
 use crate::{Project, Result, index};
 
+/// Git syncs a batch of objects once, but makes and deletes a folder for it.
+const FEWEST_BATCHED: usize = 4;
+
 pub(crate) struct WorkTree<'a> {
     pub project: &'a Project,
     pub store: &'a Store<'a>,
@@ -31,10 +34,10 @@ impl WorkTree<'_> {
     }
 
     pub fn index<'e>(&self, entries: impl ExactSizeIterator<Item = (&'e [u8], Item)>) -> Result<TempPath> {
-        let path = tempfile::Builder::new().prefix("index-").tempfile_in(&self.project.dir);
-        let path = path.at(&self.project.dir)?.into_temp_path();
-        index::write(&path, self.project.format, entries.map(|(path, item)| (path, item, None)))?;
-        Ok(path)
+        let file = tempfile::Builder::new().prefix("index-").tempfile_in(&self.project.dir).at(&self.project.dir)?;
+        let entries = entries.map(|(path, item)| (path, item, None));
+        index::write(file.as_file(), self.project.format, entries).at(file.path())?;
+        Ok(file.into_temp_path())
     }
 
     /// Writes these files, sorted by path, over whatever is in their way.
@@ -69,7 +72,9 @@ impl WorkTree<'_> {
         }
         let known: Vec<_> = files.iter().filter_map(|(path, item)| Some((path.as_bytes(), (*item)?))).collect();
         let index = self.index(known.into_iter())?;
-        let call = self.call("update-index --add --remove --replace -z --stdin")?;
+        let method = if files.len() < FEWEST_BATCHED { "fsync" } else { "batch" };
+        let call =
+            self.call(&format!("-c core.fsyncMethod={method} update-index --add --remove --replace -z --stdin"))?;
         call.env("GIT_INDEX_FILE", &index).input(joined(files.keys())).run()?;
         let mut read: Edits = files.keys().map(|path| (path.clone(), None)).collect();
         let index = git2::Index::open_ext(&index, self.project.format)?;

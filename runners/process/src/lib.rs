@@ -8,6 +8,7 @@ pub mod encodings;
 pub mod files;
 pub mod inline;
 pub mod keeper;
+pub mod layout;
 pub mod log;
 pub mod python;
 pub mod secrets;

@@ -148,7 +148,11 @@ impl Service {
         // A swarm ends by redacting what it has learnt.
         covey_conversation::redact::get_ready();
         let (run, project) = self.prepare(planned, false)?;
-        self.host_swarm(settings, (Arc::new(project), None), Input::Start, notify, |store| insert(store, run))
+        let project = Arc::new(project);
+        std::thread::scope(|scope| {
+            scope.spawn(|| project.get_ready());
+            self.host_swarm(settings, (project.clone(), None), Input::Start, notify, |store| insert(store, run))
+        })
     }
 
     pub fn start_detached(&self, flags: &SwarmOptions, webhook: &WebhookArg) -> Result<Detached<Swarm>> {

@@ -1,5 +1,6 @@
 //! Brings a sandbox to a commit, touching only what differs.
 
+use std::fs::File;
 use std::path::Path;
 
 use bstr::BString;
@@ -98,7 +99,8 @@ impl Sandbox {
             files::remove(&self.state_file("baseline"))?;
             gitdir::renew_private(project, &self.tree, commit)?;
             let entries = manifest.entries.iter().map(|entry| (manifest.path(entry), entry.item, entry.stamp));
-            index::write(&self.tree.join(".git/index"), project.format, entries)?;
+            let path = self.tree.join(".git/index");
+            File::create_new(&path).and_then(|file| index::write(&file, project.format, entries)).at(&path)?;
         }
         for (_, entry, submodule) in self.submodules(&manifest)? {
             submodule.sync(&CommitId::new(entry.item.id.to_string()), untracked, None)?;

@@ -44,6 +44,15 @@ impl Keepers {
         Self { idle: Arc::default(), ..self.clone() }
     }
 
+    /// Starts keepers until `count` are idle. If one cannot start, the command that needs it will say why.
+    pub fn get_ready(&self, count: usize) {
+        for _ in self.idle.lock().map_or(count, |idle| idle.len())..count {
+            if let (Ok(connection), Ok(mut idle)) = (Connection::start(&self.beacons), self.idle.lock()) {
+                idle.push(connection);
+            }
+        }
+    }
+
     /// One keeper for all the commands of a step, so that they see the same `COVEY_PORT`.
     pub fn lease(&self) -> Keeper {
         Keeper { pool: self.clone(), connection: None }

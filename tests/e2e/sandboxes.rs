@@ -195,6 +195,27 @@ fn the_next_user_of_a_sandbox_finds_nothing_of_the_last() {
     assert_eq!(seen, ".git\n.gitignore\nnotes.txt\nprogram.md\noriginal\nTest User\n");
 }
 
+#[test]
+fn whatever_became_of_a_git_directory_the_next_user_finds_a_new_one() {
+    let look = r#"(cd .git; find . | LC_ALL=C sort; find . -type l -o -type f -links +1 -o ! -perm -u=rw; cat HEAD)
+        ls -A "$TMPDIR""#;
+    let new = ". ./HEAD ./config ./index ./info ./objects ./objects/info ./objects/info/alternates \
+               ./packed-refs ./refs ref: refs/heads/covey-sandbox";
+    for litter in [
+        r#"git commit -q --allow-empty -m litter; mkdir .git/hooks; touch .git/info/attributes "$TMPDIR/.litter""#,
+        // Of the same length.
+        "echo 'ref: refs/heads/covey-sandbax' > .git/HEAD",
+        r#"ln .git/HEAD ../HEAD; mv .git/config "$SYNC"; ln -s "$SYNC/config" .git"#,
+        "rm .git/HEAD; mkdir .git/HEAD; rmdir .git/refs; touch .git/refs; chmod 400 .git/config; chmod 500 .git/info",
+        r#"rm -r .git; ln -s "$SYNC/outside" .git"#,
+        r#"rm -r .git/objects "$TMPDIR"; ln -s "$SYNC/outside" .git/objects; ln -s "$SYNC/outside" "$TMPDIR""#,
+    ] {
+        let litter = format!(r#"mkdir "$SYNC/outside"; touch "$SYNC/outside/kept"; {litter}"#);
+        let seen = reuse_sandbox(&TestEnv::new(), "", &litter, &format!(r#"{look}; ls "$SYNC/outside""#));
+        assert_eq!(Vec::from_iter(seen.split_whitespace()).join(" "), format!("{new} kept"), "{litter}");
+    }
+}
+
 fn caches_kept_with(flags: &str) -> String {
     let env = TestEnv::with_files(&[(".gitignore", "target/\nnode_modules/\n.venv/\nbuild/\n"), ("web/index.js", "")]);
     let each = "for d in .venv build target web/node_modules; do";

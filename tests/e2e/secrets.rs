@@ -248,7 +248,7 @@ fn a_value_of_a_secret_file_reaches_later_steps_through_an_output_and_is_never_s
     env.write(".env", &file);
     env.covey("pipeline resume").exits(0);
     let is_a_copy = |path: &std::path::Path| path.ends_with(".env");
-    for path in crate::support::files_under(&env.home()).iter().filter(|path| !is_a_copy(path)) {
+    for path in crate::support::files_under(&env.home()).iter().filter(|path| path.is_file() && !is_a_copy(path)) {
         assert_lacks(&String::from_utf8_lossy(&std::fs::read(path).unwrap()), PASSWORD);
     }
 }

@@ -1,5 +1,7 @@
 //! covey's own index of a sandbox: the commit that it holds, and a stamp for each file.
 
+use std::collections::VecDeque;
+use std::io::{BufWriter, Write};
 use std::ops::Range;
 use std::path::Path;
 use std::time::Duration;
@@ -64,6 +66,10 @@ pub(super) struct Entry {
 }
 
 impl Entry {
+    fn path_in<'a>(&self, paths: &'a [u8]) -> &'a [u8] {
+        &paths[self.path.start as usize..self.path.end as usize]
+    }
+
     pub fn is_filled_submodule(&self) -> bool {
         self.item.mode == GITLINK && self.stamp.is_some()
     }
@@ -82,7 +88,7 @@ pub(super) struct Manifest {
 
 impl Manifest {
     pub fn path(&self, entry: &Entry) -> &[u8] {
-        &self.paths[entry.path.start as usize..entry.path.end as usize]
+        entry.path_in(&self.paths)
     }
 
     /// The position of `path`, looked for `within` these positions.
@@ -108,21 +114,25 @@ impl Manifest {
         if changes.is_empty() {
             return;
         }
-        let old = std::mem::take(self);
-        self.entries.reserve_exact(old.entries.len() + changes.len());
-        self.paths.reserve(old.paths.len());
-        let mut kept = old.entries.iter().peekable();
-        for change in changes {
-            while let Some(entry) = kept.next_if(|entry| old.path(entry) <= &change.path[..]) {
-                if old.path(entry) != change.path {
-                    self.push(old.path(entry), entry.item, entry.stamp);
-                }
+        // The entries leave a ring at its front and return at its back, so that no second list is needed.
+        let (mut ring, old_paths) =
+            (VecDeque::from(std::mem::take(&mut self.entries)), std::mem::take(&mut self.paths));
+        ring.reserve_exact(changes.len());
+        self.paths.reserve(old_paths.len());
+        let mut changes_left = changes.iter().peekable();
+        for _ in 0..ring.len() {
+            let entry = ring.pop_front().expect("they were counted");
+            let (path, mut is_changed) = (entry.path_in(&old_paths), false);
+            while let Some(change) = changes_left.next_if(|change| &change.path[..] <= path) {
+                ring.extend(change.new.map(|item| self.entry(&change.path, item, None)));
+                is_changed = change.path == path;
             }
-            if let Some(item) = change.new {
-                self.push(&change.path, item, None);
+            if !is_changed {
+                ring.push_back(self.entry(path, entry.item, entry.stamp));
             }
         }
-        kept.for_each(|entry| self.push(old.path(entry), entry.item, entry.stamp));
+        ring.extend(changes_left.filter_map(|change| Some(self.entry(&change.path, change.new?, None))));
+        self.entries = ring.into();
         // Other attributes can turn the same blob into other bytes.
         for folder in changes.iter().filter_map(|change| change.path.strip_suffix(b".gitattributes")) {
             let affected = self.under(0..self.entries.len(), folder);
@@ -130,10 +140,10 @@ impl Manifest {
         }
     }
 
-    fn push(&mut self, path: &[u8], item: Item, stamp: Option<Stamp>) {
+    fn entry(&mut self, path: &[u8], item: Item, stamp: Option<Stamp>) -> Entry {
         let start = self.paths.len() as u32;
         self.paths.extend_from_slice(path);
-        self.entries.push(Entry { path: start..self.paths.len() as u32, item, stamp });
+        Entry { path: start..self.paths.len() as u32, item, stamp }
     }
 }
 
@@ -145,11 +155,14 @@ pub(super) fn load<T: DeserializeOwned>(path: &Path) -> Option<T> {
 /// Saves stamps, and returns once the file system's clock has passed the newest of them. Otherwise an
 /// edit within the same tick could leave a file's stamp as it was.
 pub(super) fn save(path: &Path, state: &impl Serialize, stamps: impl Iterator<Item = Stamp>) -> Result<()> {
-    let bytes = postcard::to_extend(state, MAGIC.to_vec()).map_err(std::io::Error::other)?;
     // A new file, since ext4 flushes one that is rewritten. Cut short by a crash, it does not load.
     files::remove(path)?;
-    let mut file = files::create(path)?;
-    std::io::Write::write_all(&mut file, &bytes).at(path)?;
+    let file = files::create(path)?;
+    let mut writer = BufWriter::with_capacity(1 << 16, &file);
+    writer.write_all(MAGIC).at(path)?;
+    let written = postcard::to_io(state, &mut writer).map(drop).map_err(std::io::Error::other);
+    // postcard drops the cause of a failed write, which flushing meets again.
+    writer.flush().and(written).at(path)?;
     let newest = stamps.map(|stamp| stamp.changed).max().unwrap_or(i64::MIN);
     // The coarsest clocks tick every two seconds. A longer gap means that the clock was set back.
     for round in 0..2500 {
@@ -161,4 +174,35 @@ pub(super) fn save(path: &Path, state: &impl Serialize, stamps: impl Iterator<It
         file.set_modified(std::time::SystemTime::now()).at(path)?;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+
+    #[test]
+    fn changes_leave_the_entries_sorted_and_only_the_untouched_ones_stamped() {
+        let (mut rng, mut manifest) = (fastrand::Rng::with_seed(3), Manifest::default());
+        let mut expected = BTreeMap::<bstr::BString, (u32, bool)>::new();
+        for round in 0..500 {
+            let item = Item { mode: round, id: Oid::from_bytes(&[0; 20]).unwrap() };
+            let drawn = (0..rng.usize(..12)).map(|_| (rng.u8(..30).to_string().into(), rng.bool().then_some(item)));
+            let changes = BTreeMap::from_iter(drawn).into_iter().map(|(path, new)| Change { path, old: None, new });
+            let changes = Vec::from_iter(changes);
+            manifest.entries.iter_mut().for_each(|entry| entry.stamp = Some(Stamp::default()));
+            expected.values_mut().for_each(|(_, is_stamped)| *is_stamped = true);
+            for change in &changes {
+                expected.remove(&change.path);
+                expected.extend(change.new.map(|item| (change.path.clone(), (item.mode, false))));
+            }
+
+            manifest.apply(&changes);
+
+            let found =
+                manifest.entries.iter().map(|it| (manifest.path(it).into(), (it.item.mode, it.stamp.is_some())));
+            assert_eq!(Vec::from_iter(found), Vec::from_iter(expected.clone()));
+        }
+    }
 }

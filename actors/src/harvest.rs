@@ -3,10 +3,10 @@
 use std::io::{self, Read};
 use std::sync::Arc;
 
-use covey_pipelines::job::command::conceal;
 use covey_pipelines::pipeline::outputs;
 use covey_pipelines::pipeline::plan::Produce;
 use covey_process::files::{self, AtPath, if_present};
+use covey_process::secrets::variable_of;
 use covey_process::{Environment, sightings};
 
 use crate::home::StepFiles;
@@ -19,6 +19,8 @@ pub struct Harvest {
     pub env: Arc<Environment>,
     pub secrets: Vec<String>,
     pub secret_files: SecretFiles,
+    /// The step's own variables are not there for later steps, so cannot stand in for a value.
+    pub declared: Vec<String>,
 }
 
 impl Harvest {
@@ -51,11 +53,10 @@ impl Harvest {
             .and_then(|_| outputs::parse(&bytes))
         {
             Ok(mut outputs) => {
-                let in_files = if outputs.is_empty() { Vec::new() } else { self.secret_files.labelled() };
-                let in_variables = sightings::added_to(&self.env, &path).secret_texts(&self.secrets);
-                for (name, value) in in_variables.into_iter().chain(in_files) {
-                    outputs.values_mut().for_each(|output| _ = conceal(output, &name, &value));
-                }
+                let is_declared = |label: &str| self.declared.iter().any(|name| name == variable_of(label));
+                let mut seen = sightings::seen_in(&path);
+                seen.retain(|(label, _)| !label.as_deref().is_some_and(is_declared));
+                self.secret_files.conceal(&mut outputs, &self.env.secret_texts(&self.secrets), seen);
                 Produce { outputs, ..Produce::default() }
             }
             Err(why) => Produce { failure: Some(why), ..Produce::default() },

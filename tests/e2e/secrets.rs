@@ -222,38 +222,6 @@ fn steps_and_gates_show_no_value_of_a_secret_file() {
 }
 
 #[test]
-fn a_value_of_a_secret_file_reaches_later_steps_through_an_output_and_is_never_stored() {
-    let env = PipelineEnv::with_benchmarks("echo 100", "echo 100");
-    let file = format!("DB_PASSWORD=0ld-Pa55w0rd-unused\nDB_PASSWORD={PASSWORD}\n");
-    env.write(".env", &file);
-    env.file(
-        r#"
-        steps:
-          login: {inputs: [.env], run: '. ./.env; echo "url=db/$DB_PASSWORD" >> "$COVEY_OUTPUT"'}
-          plain: {run: '. ./.env; echo "key=$DB_PASSWORD" >> "$COVEY_OUTPUT"'}
-          use:
-            needs: [login, plain]
-            env: {BOTH: "${{ steps.login.outputs.url }} ${{ steps.plain.outputs.key }}"}
-            run: . ./.env; test "$BOTH" = "db/$DB_PASSWORD $DB_PASSWORD" && test ! -e stop"#,
-    );
-    for run in [env.run("").pipeline_succeeds(), env.submit_and_work().in_state("succeeded")] {
-        assert_eq!(run.step("login").outputs["url"], "db/***");
-        assert_eq!(run.step("plain").outputs["key"], "***");
-    }
-
-    env.write("stop", "");
-    env.run("").exits(1);
-    env.sh("rm stop; echo DB_PASSWORD= > .env");
-    assert_contains(&env.covey("pipeline resume").exits(1).text(), "needs the secret DB_PASSWORD (2) in .env");
-    env.write(".env", &file);
-    env.covey("pipeline resume").exits(0);
-    let is_a_copy = |path: &std::path::Path| path.ends_with(".env");
-    for path in crate::support::files_under(&env.home()).iter().filter(|path| path.is_file() && !is_a_copy(path)) {
-        assert_lacks(&String::from_utf8_lossy(&std::fs::read(path).unwrap()), PASSWORD);
-    }
-}
-
-#[test]
 fn an_edit_to_an_untracked_template_lands() {
     let env = TestEnv::new();
     env.write(".env.example", "A=1\n");

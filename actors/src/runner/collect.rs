@@ -149,7 +149,8 @@ impl Attempt {
             covey_agents::read_reset(&mut receipt, at, &zone.unwrap_or_else(TimeZone::system));
         }
         // The logs are masked as they are written, and the metadata file is not.
-        let masker = Masker::new(&sightings::added_to(&swarm.env, &self.files.metadata), &[])
+        let masker = Masker::new(&swarm.env, &[])
+            .and(sightings::seen_in(&self.files.metadata).into_iter().map(|(_, text)| text))
             .and(in_files.values.iter().map(|secret| &secret.text));
         texts(&mut receipt).for_each(|text| masker.mask_text(text));
         // It is only masked: redacted, answers that differ would count as one.

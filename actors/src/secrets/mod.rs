@@ -1,22 +1,22 @@
 //! The secrets that a run's commands can read: its variables, and the project's files of secrets.
 
+mod outputs;
 mod values;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use covey_git::Location;
 use covey_git::sandbox::{Secret, Secrets};
 use covey_git::user::is_named_like_a_secret;
-use covey_pipelines::job::command::{concealed_names, reveal};
 use covey_pipelines::pipeline::plan::Snapshot;
-use covey_process::{Environment, files};
+use covey_process::files;
 
+use self::outputs::Concealed;
+pub use self::outputs::variables_in;
 use crate::assignment::SwarmContext;
 
 const LARGEST_READ: u64 = 1 << 20;
-/// In what a file's value is concealed as, and in no variable's name.
-const WITHIN: &str = " in ";
 
 /// Files that are named like secrets, within one folder.
 #[derive(Clone, Default)]
@@ -25,6 +25,7 @@ pub struct SecretFiles {
     names: BTreeSet<String>,
     /// Those that sandboxes get. Only their copies are left out of patches, since the others may be tracked.
     carried: BTreeSet<String>,
+    concealed: Concealed,
 }
 
 impl SecretFiles {
@@ -33,7 +34,12 @@ impl SecretFiles {
         let at_the_top = files::children(folder).unwrap_or_default().into_iter().map(|path| files::name(&path));
         let carried = BTreeSet::from_iter(carried.iter().filter(|name| is_named_like_a_secret(name)).cloned());
         let names = at_the_top.filter(|name| is_named_like_a_secret(name)).chain(carried.clone()).collect();
-        Self { folder: folder.into(), names, carried }
+        Self { folder: folder.into(), names, carried, concealed: Concealed::default() }
+    }
+
+    /// With any that a step has made since.
+    pub fn listed_again(&self) -> Self {
+        Self { concealed: self.concealed.clone(), ..Self::of(&self.folder, &Vec::from_iter(self.carried.clone())) }
     }
 
     pub(crate) fn of_a_swarm(swarm: &SwarmContext) -> Self {
@@ -46,7 +52,7 @@ impl SecretFiles {
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.names.is_empty()
+        self.names.is_empty() && self.concealed.all().is_empty()
     }
 
     /// Each with its values. One that cannot be read cannot be carried or printed either.
@@ -68,39 +74,9 @@ impl SecretFiles {
         secrets
     }
 
-    /// Each value after a label by which it can be found again, the longest first.
-    pub(crate) fn labelled(&self) -> Vec<(String, String)> {
-        let mut labelled = Vec::new();
-        for (file, values, _) in self.contents() {
-            let mut namesakes = HashMap::<String, u32>::new();
-            for Secret { name, text } in values {
-                let number = namesakes.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
-                let number = if *number == 1 { String::new() } else { format!(" ({number})") };
-                labelled.push((format!("{name}{number}{WITHIN}{file}"), text));
-            }
-        }
-        labelled.sort_by_key(|(_, text)| std::cmp::Reverse(text.len()));
-        labelled
-    }
-
-    pub fn is_a_label(name: &str) -> bool {
-        name.contains(WITHIN)
-    }
-
-    /// `text` with the values that were concealed in it, whether of `env` or of these files.
-    pub fn reveal(&self, text: &str, env: &Environment) -> Result<String, String> {
-        let in_files = if concealed_names(text).any(Self::is_a_label) { self.labelled() } else { Vec::new() };
-        let in_a_file = |name: &str| Some(in_files.iter().find(|(label, _)| label == name)?.1.clone());
-        let value_of = |name: &str| env.text(name).map(str::to_owned).or_else(|| in_a_file(name));
-        match concealed_names(text).find(|name| value_of(name).is_none()) {
-            Some(name) => Err(format!("it needs the secret {name}, which is not set here")),
-            None => Ok(reveal(text, |name| value_of(name).unwrap_or_default())),
-        }
-    }
-
     /// What to mask in logs.
     pub fn texts(&self) -> Vec<String> {
-        self.read().values.into_iter().map(|secret| secret.text).collect()
+        self.read().values.into_iter().map(|secret| secret.text).chain(self.concealed.all()).collect()
     }
 }
 

@@ -20,10 +20,33 @@ fn is_among(word: &str, words: &str) -> bool {
 
 pub fn in_file(file: &str, text: &str) -> Vec<Secret> {
     let mut found = Vec::from_iter(text.lines().flat_map(in_line));
-    for (_, place) in Redactor::default().find(text) {
-        let mut more = telltales(&format!("a secret in {file}"), &text[place]);
-        more.retain(|new| found.iter().all(|known| known.text != new.text));
-        found.extend(more);
+    let redactor = Redactor::default();
+    let by_shape =
+        redactor.find(text).into_iter().flat_map(|(_, place)| telltales(&format!("a secret in {file}"), &text[place]));
+    for secret in as_a_shell_reads(text).into_iter().chain(by_shape) {
+        if found.iter().all(|known| known.text != secret.text) {
+            found.push(secret);
+        }
+    }
+    found
+}
+
+/// Programs differ on escapes and on quotes that span lines, so `. ./.env` may give other values than [`in_line`].
+fn as_a_shell_reads(text: &str) -> Vec<Secret> {
+    let (mut found, mut rest) = (Vec::new(), text);
+    while let Some(line) = rest.lines().next() {
+        let mut lines_read = 1;
+        if let Some(((name, _), (front, value))) = setting(line).zip(line.split_once('='))
+            && front.ends_with(name)
+            && value.contains(['\\', '"', '\''])
+        {
+            // An apostrophe within a bare value opens nothing for most readers.
+            let source = if value.starts_with(['"', '\'']) { &rest[front.len() + 1..] } else { value };
+            let mut words = shlex::Shlex::new(source);
+            found.extend(words.next().iter().flat_map(|word| of_setting(name, word)));
+            lines_read = (words.line_no - 1).max(1);
+        }
+        rest = rest.splitn(lines_read + 1, '\n').nth(lines_read).unwrap_or_default();
     }
     found
 }
@@ -102,6 +125,12 @@ mod tests {
             ("//registry.example.com/:_authToken=abc123def456", &["abc123def456"]),
             ("DATABASE_URL=postgres://app:s3cret%40pass@db/app", &["s3cret@pass", "s3cret%40pass"]),
             (r#"ROOT_PW="p\"w9Xk2LmN4pQ" # "old""#, &["p\"w9Xk2LmN4pQ"]),
+            (r#"A_TOKEN="zq81kf\$jw72""#, &[r"zq81kf\$jw72", "zq81kf$jw72"]),
+            (r"A_TOKEN=zq81kf\\jw72", &[r"zq81kf\\jw72", r"zq81kf\jw72"]),
+            (r"A_TOKEN='zq81kf'\''jw72'", &["zq81kf'jw72"]),
+            ("A_KEY=\"zq81kf\r\nzq22kf\"\r\nB_KEY='a1'\"b2c3d4e5\"\r\n", &["zq81kf\nzq22kf", "a1b2c3d4e5"]),
+            ("A_KEY='a1' # x\nB_KEY='a\nb' # y\nC_KEY='a1'b2c3d4e5\n", &["a1b2c3d4e5"]),
+            ("A_KEY=it's\nHOST=db.example.com\nNOTE=that's", &[]),
             ("API_KEYS=k1Aa9Zx81LmQ0, k2Bb7Yw62KnP1", &["k1Aa9Zx81LmQ0", "k2Bb7Yw62KnP1"]),
             (r#"API_KEYS=["k1Aa9Zx81LmQ0", "k2Bb7Yw62KnP1"]"#, &["k1Aa9Zx81LmQ0", "k2Bb7Yw62KnP1"]),
             ("API_KEYS='k1Aa9Zx81LmQ0 k2Bb7Yw62KnP1'", &["k1Aa9Zx81LmQ0", "k2Bb7Yw62KnP1"]),

@@ -80,10 +80,13 @@ fn node_of(run: &PipelineRun, step: StepId) -> NodeId {
 
 /// For the attempt that is running.
 pub(super) fn harvest(home: &Home, run: &PipelineRun, context: &PipelineContext, step: StepId) -> Harvest {
-    let node = node_of(run, step);
-    let files = home.run(&run.id).step(node, run.work.state_of(node).attempts);
-    let (secrets, secret_files) = (run.work.plan.graph.secrets.clone(), context.secret_files.clone());
-    Harvest { files, env: context.env.clone(), secrets, secret_files }
+    let id = node_of(run, step);
+    let (node, files) = (run.work.node(id), home.run(&run.id).step(id, run.work.state_of(id).attempts));
+    // Only a step that waits for another can count on a file that the other makes.
+    let secret_files =
+        if node.needs.is_empty() { context.secret_files.clone() } else { context.secret_files.listed_again() };
+    let (secrets, declared) = (run.work.plan.graph.secrets.clone(), node.env.keys().cloned().collect());
+    Harvest { files, env: context.env.clone(), secrets, secret_files, declared }
 }
 
 pub(super) fn trip(
@@ -119,7 +122,6 @@ pub(super) fn execution(
     let (node, view) = (run.work.node(id), run.work.view(id));
     let mut variables: BTreeMap<_, _> =
         node.env.iter().map(|(name, value)| (name.clone(), value.evaluate(&view))).collect();
-    let declared = variables.keys().cloned().collect();
     variables.extend([
         ("COVEY_PIPELINE_RUN_ID".into(), run.id.to_string()),
         ("COVEY_STEP_NAME".into(), node.name.clone()),
@@ -160,7 +162,7 @@ pub(super) fn execution(
                 cwd,
                 snapshot: plan.snapshot.clone(),
                 commit: node.commit.as_ref().map(|commit| commit.evaluate(&view)),
-                declared,
+                declared: harvest.declared.clone(),
                 secrets: plan.graph.secrets.clone(),
                 inputs: node.inputs.clone(),
                 artifacts: node.artifacts.clone(),

@@ -11,27 +11,35 @@ const LEFT_IN_URLS: [&[u8]; 5] = [b"-._~", b"-._~/", b"-._~!*'()", b"-._*", b"-.
 const ESCAPED_IN_JSON: [fn(char) -> bool; 4] =
     [|_| false, |it| !it.is_ascii(), |it| !it.is_ascii() || it == '/', |it| "<>&".contains(it)];
 
-/// The value itself, and as base64, hex, in a URL and in JSON. The forms of a short one would occur by chance.
+/// The value itself, and as base64, hex, in a URL and in JSON.
 pub fn forms(value: &[u8]) -> BTreeSet<Vec<u8>> {
+    encoded(value).into_iter().map(|(_, text)| text.into_bytes()).chain([value.to_vec()]).collect()
+}
+
+/// Each encoding of it, after a name that stored outputs refer to. Those of a short value would occur by chance.
+pub(crate) fn encoded(value: &[u8]) -> Vec<(String, String)> {
     let mut forms = Vec::new();
     if value.len() >= SHORTEST_SECRET {
-        forms.extend(in_base64(value).chain([hex::encode(value), hex::encode_upper(value)]));
+        forms.extend(in_base64(value));
+        forms.extend([("hex".into(), hex::encode(value)), ("HEX".into(), hex::encode_upper(value))]);
+        let in_urls = LEFT_IN_URLS.iter().flat_map(|left| in_urls(value, left));
+        forms.extend(in_urls.enumerate().map(|(style, text)| (format!("url{style}"), text)));
+        let in_json = ESCAPED_IN_JSON.map(|is_escaped| in_json(&String::from_utf8_lossy(value), is_escaped));
+        forms.extend(in_json.into_iter().enumerate().map(|(style, text)| (format!("json{style}"), text)));
     }
-    if value.len() >= SHORTEST_SECRET && !value.iter().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(byte))
-    {
-        forms.extend(LEFT_IN_URLS.iter().flat_map(|left| in_urls(value, left)));
-        forms.extend(ESCAPED_IN_JSON.map(|is_escaped| in_json(&String::from_utf8_lossy(value), is_escaped)));
-    }
-    forms.into_iter().map(String::into_bytes).chain([value.to_vec()]).collect()
+    forms
 }
 
 /// For each place in a group of three bytes at which it can start, the letters that depend on nothing around it.
-fn in_base64(value: &[u8]) -> impl Iterator<Item = String> {
+/// The name has the value's share of the letters at each end, so that it fits no value for which those would be wrong.
+fn in_base64(value: &[u8]) -> impl Iterator<Item = (String, String)> {
     (0..3).flat_map(move |before| {
         let shifted = [&[0; 2][..before], value].concat();
-        let own = (before * 8).div_ceil(6)..shifted.len() * 8 / 6;
-        [BASE64_STANDARD_NO_PAD.encode(&shifted), BASE64_URL_SAFE_NO_PAD.encode(&shifted)]
-            .map(|text| text[own.clone()].to_owned())
+        let (own, after) = ((before * 8).div_ceil(6)..shifted.len() * 8 / 6, shifted.len() % 3);
+        [("base64", BASE64_STANDARD_NO_PAD), ("base64url", BASE64_URL_SAFE_NO_PAD)].map(|(name, engine)| {
+            let text = engine.encode(&shifted);
+            (format!("{name}:{}:{}{after}", &text[..own.start], &text[own.end..]), text[own.clone()].to_owned())
+        })
     })
 }
 
@@ -46,7 +54,8 @@ fn in_urls(value: &[u8], left: &[u8]) -> impl Iterator<Item = String> {
             lower += &format!("%{byte:02x}");
         }
     }
-    [upper.replace("%20", "+"), lower.replace("%20", "+"), upper, lower].into_iter()
+    let with_plus = [upper.replace("%20", "+"), lower.replace("%20", "+")];
+    [upper, lower].into_iter().chain(with_plus)
 }
 
 fn in_json(value: &str, is_escaped: fn(char) -> bool) -> String {

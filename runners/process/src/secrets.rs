@@ -7,7 +7,7 @@ pub use covey_pipelines::job::secrets::is_secret;
 use covey_pipelines::job::secrets::{SHORTEST_SECRET, is_distinctive, keys_in, login_in, password_in};
 
 use crate::Environment;
-use crate::encodings::forms;
+use crate::encodings::{encoded, forms};
 
 const MASK: &[u8] = b"***";
 /// Output that could be the start of a secret waits for the rest only from this length on. Below it,
@@ -22,6 +22,36 @@ fn is_break(byte: &u8) -> bool {
 
 pub fn unbroken(text: &[u8]) -> Vec<u8> {
     text.iter().copied().filter(|byte| !is_break(byte)).collect()
+}
+
+/// A variable's value, and the secrets within it. Each comes after a label that starts with the variable's name.
+fn parts(name: &str, value: &[u8]) -> Vec<(String, Vec<u8>)> {
+    // An address is often printed with another scheme or path.
+    let login = login_in(value).filter(|login| login.len() >= SHORTEST_SECRET);
+    let password = password_in(value).filter(|password| is_distinctive(password));
+    let mut parts = vec![(name.to_owned(), value.to_vec())];
+    parts.extend(login.map(|login| (format!("{name} login"), login.to_vec())));
+    parts.extend(password.map(|password| (format!("{name} password"), password)));
+    let text = value.to_str_lossy();
+    let keys = keys_in(name, &text).unwrap_or_default();
+    parts.extend((1..).zip(&keys).map(|(nth, key)| (format!("{name} {nth}/{}", keys.len()), key.as_bytes().into())));
+    parts
+}
+
+/// Each way in which a variable can stand in a text, after its label. The plainest come first.
+pub fn spellings(name: &str, value: &str) -> Vec<(String, String)> {
+    let mut spellings = Vec::new();
+    for (label, part) in parts(name, value.as_bytes()) {
+        let forms = encoded(&part).into_iter().map(|(form, text)| (format!("{label} {form}"), text));
+        spellings
+            .extend(String::from_utf8(part.clone()).ok().map(|text| (label.clone(), text)).into_iter().chain(forms));
+    }
+    spellings
+}
+
+/// The variable that a label of [`spellings`] is about.
+pub fn variable_of(label: &str) -> &str {
+    label.split_once(' ').map_or(label, |(name, _)| name)
 }
 
 /// Masks a stream, in which a secret may be [encoded](forms). Line breaks do not count, in the stream or in a
@@ -39,11 +69,7 @@ impl Masker {
     pub fn new(env: &Environment, declared: &[String]) -> Self {
         let mut masker = Self::default();
         for (name, value) in env.secrets(declared) {
-            // An address is often printed with another scheme or path.
-            let login = login_in(value).filter(|login| login.len() >= SHORTEST_SECRET);
-            masker = masker.and([value].into_iter().chain(login));
-            masker = masker.and(password_in(value).filter(|password| is_distinctive(password)));
-            masker = masker.and(keys_in(&name.to_str_lossy(), &value.to_str_lossy()).unwrap_or_default());
+            masker = masker.and(parts(&name.to_str_lossy(), value).into_iter().map(|(_, part)| part));
             // One line of a key is printed alone.
             let lines = value.lines().filter(|line| (SHORTEST_SECRET..value.len()).contains(&line.len()));
             masker.secrets.extend(lines.map(unbroken).filter(|line| !line.is_empty()));

@@ -5,17 +5,20 @@
 
 use std::io::{self, Read};
 use std::ops::Range;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
-use crate::{Environment, files};
+use crate::encodings::forms;
+use crate::files;
+use crate::keeper::Launch;
+use crate::secrets::spellings;
 
 /// covey takes no larger file from a command.
 const MOST_READ: u64 = 2 << 20;
 
-type Sightings = Vec<(String, Range<usize>)>;
+/// With the label of a variable's [spelling](spellings). A value of a secret file has none.
+type Sightings = Vec<(Option<String>, Range<usize>)>;
 
 fn note_on(file: &Path) -> PathBuf {
     file.with_added_extension("secrets")
@@ -28,10 +31,14 @@ fn read(file: &Path) -> Option<Vec<u8>> {
     Some(bytes)
 }
 
-pub(crate) fn note(file: &Path, env: &Environment, declared: &[String]) -> io::Result<()> {
+pub(crate) fn note(file: &Path, launch: &Launch) -> io::Result<()> {
     let Some(bytes) = read(file) else { return Ok(()) };
-    let sight = |(name, value): (String, String)| bytes.find(&value).map(|at| (name, at..at + value.len()));
-    let sightings: Sightings = env.secret_texts(declared).into_iter().filter_map(sight).collect();
+    let variables = launch.env.secret_texts(&launch.secrets);
+    let of_variables = variables.iter().flat_map(|(name, value)| spellings(name, value));
+    let of_files = launch.masked.iter().flat_map(|text| forms(text.as_bytes())).map(|text| (None, text));
+    let known = of_variables.map(|(label, text)| (Some(label), text.into_bytes())).chain(of_files);
+    let sightings: Sightings =
+        known.filter_map(|(label, text)| bytes.find(&text).map(|at| (label, at..at + text.len()))).collect();
     match sightings.is_empty() {
         // An earlier command may have written the same file.
         true => files::remove(&note_on(file)),
@@ -39,14 +46,9 @@ pub(crate) fn note(file: &Path, env: &Environment, declared: &[String]) -> io::R
     }
 }
 
-/// `env`, with the secrets that were seen in `file`.
-pub fn added_to(env: &Environment, file: &Path) -> Environment {
-    let mut env = env.clone();
+/// The secrets that were seen in `file`, each after its label if it has one.
+pub fn seen_in(file: &Path) -> Vec<(Option<String>, String)> {
     let sightings = read(&note_on(file)).and_then(|note| serde_json::from_slice::<Sightings>(&note).ok());
-    if let Some((sightings, bytes)) = sightings.and_then(|sightings| Some((sightings, read(file)?))) {
-        for (name, place) in sightings {
-            bytes.get(place).into_iter().for_each(|value| env.set(&name, std::ffi::OsStr::from_bytes(value)));
-        }
-    }
-    env
+    let Some((sightings, bytes)) = sightings.and_then(|it| Some((it, read(file)?))) else { return Vec::new() };
+    sightings.into_iter().filter_map(|(label, place)| Some((label, bytes.get(place)?.to_str().ok()?.into()))).collect()
 }

@@ -15,5 +15,6 @@ mod recovery;
 mod reuse;
 mod running;
 mod sampling;
+mod secret_outputs;
 mod submitting;
 mod values;

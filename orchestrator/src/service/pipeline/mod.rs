@@ -9,10 +9,9 @@ mod submit;
 
 use std::sync::Arc;
 
-use covey_actors::secrets::SecretFiles;
+use covey_actors::secrets::variables_in;
 use covey_git::Location;
 use covey_pipelines::ids::RunId;
-use covey_pipelines::job::command::concealed_names;
 use covey_pipelines::pipeline::graph::Graph;
 use covey_pipelines::pipeline::plan::PipelinePlan;
 use covey_pipelines::pipeline::report::{PipelineReport, PipelineSummary};
@@ -110,8 +109,7 @@ impl Service {
                 return Err(Error::not_found(format!("run {id} was started in {path}, which no longer exists"), hint));
             }
             let outputs = run.work.nodes.iter().flat_map(|node| node.produce.outputs.values());
-            let in_outputs = outputs.flat_map(|value| concealed_names(value));
-            let in_outputs = in_outputs.filter(|name| !SecretFiles::is_a_label(name)).map(str::to_owned);
+            let in_outputs = outputs.flat_map(|value| variables_in(value)).map(str::to_owned);
             let secrets: Vec<_> = run.work.plan.secrets.iter().cloned().chain(in_outputs).collect();
             self.require_what_it_had(&run, &secrets, &run.work.plan.given)?;
         }

@@ -50,10 +50,10 @@ impl Service {
             |error| Error::bad_input(format!("this is no order for a step: {error}"), "use `covey pipeline run`");
         let order: Order = serde_json::from_reader(io::BufReader::new(order)).map_err(not_for_users)?;
         let files = self.home.run(&order.run).step(order.node, order.attempt);
-        // The step's own variables are not there for later steps, so cannot stand in for a value.
         let env = Arc::new(self.env.only(|name| !order.declared.iter().any(|declared| declared == name)));
         let secret_files = SecretFiles::of_a_pipeline(&order.folder, order.snapshot.as_ref());
-        let harvest = Harvest { files, env, secrets: order.secrets.clone(), secret_files };
+        let (secrets, declared) = (order.secrets.clone(), order.declared.clone());
+        let harvest = Harvest { files, env, secrets, secret_files, declared };
         let room = Room::new(&self.home, notify.clone());
         let step = Performance { service: self.at(&order.folder), room, order, harvest, notify };
         let performed = match &step.order.action {

@@ -121,7 +121,7 @@ impl Server {
         let (wall, after) = (began.elapsed(), children_so_far().unwrap_or(before));
         outputs.into_iter().for_each(Output::finish);
         // The end must be recorded even on a full disk, and the reader nearly always has the same secrets.
-        let _ = launch.report.as_ref().map(|file| sightings::note(file, &launch.env, &launch.secrets));
+        let _ = launch.report.as_ref().map(|file| sightings::note(file, launch));
         Ok(Reply::Ended(record.finish(exit), Usage { wall, cpu: after.0 - before.0, peak_bytes: after.1 }))
     }
 

@@ -1,8 +1,10 @@
 //! Collects what one attempt of a pipeline's step has left.
 
+use std::collections::BTreeSet;
 use std::io::{self, Read};
 use std::sync::Arc;
 
+use covey_pipelines::job::secrets::SHORTEST_SECRET;
 use covey_pipelines::pipeline::outputs;
 use covey_pipelines::pipeline::plan::Produce;
 use covey_process::files::{self, AtPath, if_present};
@@ -21,6 +23,7 @@ pub struct Harvest {
     pub secret_files: SecretFiles,
     /// The step's own variables are not there for later steps, so cannot stand in for a value.
     pub declared: Vec<String>,
+    pub compared: Arc<BTreeSet<String>>,
 }
 
 impl Harvest {
@@ -44,6 +47,13 @@ impl Harvest {
         files::write_durably(&self.files.produce(), serde_json::to_vec(&produce)?).map(|()| produce)
     }
 
+    /// Such an output is in the stored plan already, and would no longer be equal if it were concealed.
+    fn is_compared_with(&self, output: &str) -> bool {
+        // A short one would be part of a longer text by chance.
+        self.compared.contains(output)
+            || (output.len() >= SHORTEST_SECRET && self.compared.iter().any(|text| text.contains(output)))
+    }
+
     pub fn read_outputs(&self) -> Produce {
         let (path, mut bytes) = (self.files.output(), Vec::new());
         let limit = outputs::LARGEST_FILE as u64 + 1;
@@ -56,7 +66,8 @@ impl Harvest {
                 let is_declared = |label: &str| self.declared.iter().any(|name| name == variable_of(label));
                 let mut seen = sightings::seen_in(&path);
                 seen.retain(|(label, _)| !label.as_deref().is_some_and(is_declared));
-                self.secret_files.conceal(&mut outputs, &self.env.secret_texts(&self.secrets), seen);
+                let unknown = outputs.values_mut().filter(|output| !self.is_compared_with(output)).collect();
+                self.secret_files.conceal(unknown, &self.env.secret_texts(&self.secrets), seen);
                 Produce { outputs, ..Produce::default() }
             }
             Err(why) => Produce { failure: Some(why), ..Produce::default() },

@@ -7,7 +7,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use covey_pipelines::job::command::{conceal, concealed_names, reveal};
-use covey_pipelines::pipeline::outputs::Outputs;
 use covey_process::Environment;
 use covey_process::encodings::forms;
 use covey_process::secrets::{spellings, variable_of};
@@ -15,10 +14,9 @@ use covey_process::secrets::{spellings, variable_of};
 use super::SecretFiles;
 use crate::artifacts::sha256;
 
-/// Between the place of a file's value and its hash. No label of a variable has it.
-const HASH: &str = " #";
+/// Starts the label of a file's value, and no label of a variable.
+const HASH: char = '#';
 const HASH_DIGITS: usize = 12;
-const UNKNOWN_PLACE: &str = "from a file such as .env";
 
 /// The values of files that this process has taken out of outputs. The files may have changed since.
 #[derive(Clone, Default)]
@@ -34,50 +32,37 @@ impl Concealed {
     }
 }
 
-fn label_of(place: &str, text: &str) -> String {
-    format!("{place}{HASH}{}", &sha256(format!("{place}{text}").as_bytes())[..HASH_DIGITS])
+fn label_of(text: &str) -> String {
+    format!("{HASH}{}", &sha256(text.as_bytes())[..HASH_DIGITS])
 }
 
 /// The variables without which `output` cannot be revealed.
 pub fn variables_in(output: &str) -> impl Iterator<Item = &str> {
-    concealed_names(output).filter(|label| !label.contains(HASH)).map(variable_of)
+    concealed_names(output).filter(|label| !label.starts_with(HASH)).map(variable_of)
 }
 
 impl SecretFiles {
-    /// Each form of each value, after its place.
-    fn spellings(&self) -> Vec<(String, String)> {
-        let mut spellings = Vec::new();
-        for (file, values, _) in self.listed_again().contents() {
-            for secret in values {
-                let place = if secret.name.ends_with(file) {
-                    format!("in {file}")
-                } else {
-                    format!("{} in {file}", secret.name)
-                };
-                let texts = forms(secret.text.as_bytes()).into_iter().filter_map(|form| String::from_utf8(form).ok());
-                spellings.extend(texts.map(|text| (place.clone(), text)));
-            }
-        }
-        spellings
+    /// Each form of each value.
+    fn spellings(&self) -> Vec<String> {
+        let texts = self.listed_again().texts();
+        texts.iter().flat_map(|text| forms(text.as_bytes())).filter_map(|form| String::from_utf8(form).ok()).collect()
     }
 
     /// `seen` is what the step's keeper found, which knew the variables and files as they were at the step's start.
     pub(crate) fn conceal(
         &self,
-        outputs: &mut Outputs,
+        mut outputs: Vec<&mut String>,
         variables: &[(String, String)],
         seen: Vec<(Option<String>, String)>,
     ) {
         let mut known = Vec::from_iter(variables.iter().flat_map(|(name, value)| spellings(name, value)));
-        known.extend(seen.iter().filter_map(|(label, text)| Some((label.clone()?, text.clone()))));
-        let unplaced = seen.into_iter().map(|(_, text)| text).chain(self.concealed.all());
-        let of_files = self.spellings().into_iter().chain(unplaced.map(|text| (UNKNOWN_PLACE.into(), text)));
-        known.extend(of_files.map(|(place, text)| (label_of(&place, &text), text)));
+        known.extend(seen.into_iter().map(|(label, text)| (label.unwrap_or_else(|| label_of(&text)), text)));
+        known.extend(self.spellings().into_iter().map(|text| (label_of(&text), text)));
         // So that one secret inside another does not break it up.
         known.sort_by_key(|(_, text)| std::cmp::Reverse(text.len()));
         for (label, text) in known {
-            let was_there = outputs.values_mut().fold(false, |found, output| conceal(output, &label, &text) | found);
-            if was_there && label.contains(HASH) {
+            let was_there = outputs.iter_mut().fold(false, |found, output| conceal(output, &label, &text) | found);
+            if was_there && label.starts_with(HASH) {
                 self.concealed.add(text);
             }
         }
@@ -92,15 +77,17 @@ impl SecretFiles {
     }
 
     fn value_of(&self, label: &str, env: &Environment) -> Result<String, String> {
-        let gone = |what: &str| {
-            format!("it needs the secret {what} as an earlier step read it; put that value back, or start a new run")
-        };
-        if let Some((place, _)) = label.rsplit_once(HASH) {
-            let mut texts = self.concealed.all().into_iter().chain(self.spellings().into_iter().map(|(_, text)| text));
-            return texts.find(|text| label_of(place, text) == label).ok_or_else(|| gone(place));
+        if label.starts_with(HASH) {
+            return self.spellings().into_iter().find(|text| label_of(text) == label).ok_or_else(|| {
+                "it needs a secret that an earlier step read from a file such as .env, and that is gone from it; \
+                 put it back there or in .env.old, or start a new run"
+                    .into()
+            });
         }
         let name = variable_of(label);
         let value = env.text(name).ok_or_else(|| format!("it needs the secret {name}, which is not set here"))?;
-        spellings(name, value).into_iter().find(|(it, _)| it == label).map(|(_, text)| text).ok_or_else(|| gone(name))
+        spellings(name, value).into_iter().find(|(it, _)| it == label).map(|(_, text)| text).ok_or_else(|| {
+            format!("it needs the secret {name} as an earlier step read it; export that value, or start a new run")
+        })
     }
 }

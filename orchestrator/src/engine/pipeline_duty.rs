@@ -33,6 +33,7 @@ use crate::travel::{Courier, Site};
 pub(crate) struct PipelineContext {
     env: Arc<Environment>,
     secret_files: SecretFiles,
+    compared: Arc<BTreeSet<String>>,
     log_cap: u64,
     site: Option<Arc<Site>>,
 }
@@ -48,7 +49,8 @@ impl Hosting for Pipeline {
         let plan = &run.work.plan;
         let secret_files = SecretFiles::of_a_pipeline(&plan.folder, plan.snapshot.as_ref());
         let (env, log_cap, site) = (Arc::new(env), settings.log_cap(), site.map(Arc::new));
-        Ok(Context::Pipeline(Arc::new(PipelineContext { env, secret_files, log_cap, site })))
+        let compared = Arc::new(plan.graph.compared());
+        Ok(Context::Pipeline(Arc::new(PipelineContext { env, secret_files, compared, log_cap, site })))
     }
 
     fn requirements(&self) -> BTreeSet<&[Name]> {
@@ -86,7 +88,7 @@ pub(super) fn harvest(home: &Home, run: &PipelineRun, context: &PipelineContext,
     let secret_files =
         if node.needs.is_empty() { context.secret_files.clone() } else { context.secret_files.listed_again() };
     let (secrets, declared) = (run.work.plan.graph.secrets.clone(), node.env.keys().cloned().collect());
-    Harvest { files, env: context.env.clone(), secrets, secret_files, declared }
+    Harvest { files, env: context.env.clone(), secrets, secret_files, declared, compared: context.compared.clone() }
 }
 
 pub(super) fn trip(
@@ -164,6 +166,7 @@ pub(super) fn execution(
                 commit: node.commit.as_ref().map(|commit| commit.evaluate(&view)),
                 declared: harvest.declared.clone(),
                 secrets: plan.graph.secrets.clone(),
+                compared: BTreeSet::clone(&context.compared),
                 inputs: node.inputs.clone(),
                 artifacts: node.artifacts.clone(),
                 given: run.work.artifacts_before(id),

@@ -1,5 +1,7 @@
 //! `${{ }}` and `if`, once params and matrix values are written in. Every value is text.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::graph::NodeId;
@@ -72,6 +74,28 @@ impl Expression {
             }
             Expression::Join(parts) => parts.iter_mut().for_each(|part| part.for_each_text(visit)),
             _ => {}
+        }
+    }
+
+    /// Adds the texts that it compares with something, or all of them if it `is_compared` itself.
+    pub(super) fn add_compared(&self, is_compared: bool, texts: &mut BTreeSet<String>) {
+        match self {
+            Expression::Text(text) => texts.extend(is_compared.then(|| text.clone())),
+            Expression::Not(inner) => inner.add_compared(is_compared, texts),
+            Expression::And(left, right) | Expression::Or(left, right) | Expression::Equal(left, right) => {
+                let is_compared = is_compared || matches!(self, Expression::Equal(..));
+                [left, right].into_iter().for_each(|side| side.add_compared(is_compared, texts));
+            }
+            Expression::Join(parts) => parts.iter().for_each(|part| part.add_compared(is_compared, texts)),
+            _ => {}
+        }
+    }
+
+    /// Whether it is false as soon as a need has not succeeded.
+    pub(super) fn requires_success(&self) -> bool {
+        match self {
+            Expression::And(left, right) => left.requires_success() || right.requires_success(),
+            other => *other == Expression::Success,
         }
     }
 

@@ -1,6 +1,6 @@
 //! A pipeline as it runs: checked, with matrices expanded and other files inlined.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -46,6 +46,15 @@ impl Graph {
             let common = node.env.values_mut().chain(&mut node.condition).chain(&mut node.cwd).chain(&mut node.commit);
             common.chain(own).for_each(|expression| expression.for_each_text(visit));
         }
+    }
+
+    /// The texts that `==` and `!=` compare with.
+    pub fn compared(&self) -> BTreeSet<String> {
+        let mut texts = BTreeSet::new();
+        for expression in self.nodes.iter().flat_map(|node| node.templates().chain(&node.condition)) {
+            expression.add_compared(false, &mut texts);
+        }
+        texts
     }
 }
 
@@ -104,6 +113,15 @@ word_enum! {
 }
 
 impl Node {
+    pub(super) fn templates(&self) -> impl Iterator<Item = &Template> {
+        let own: Vec<&Template> = match &self.action {
+            Action::Leave { outputs } => outputs.values().collect(),
+            Action::Bench { baseline, .. } => baseline.iter().collect(),
+            _ => Vec::new(),
+        };
+        self.env.values().chain(&self.cwd).chain(&self.commit).chain(own)
+    }
+
     /// Whatever may make it need another commit than the one that was submitted. A gate's candidate is listed after its
     /// `commit`, whose place it takes, and before its baseline, which may follow from it.
     pub fn revisions(&self) -> Vec<(RevisionField, Template)> {

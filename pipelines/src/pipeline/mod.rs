@@ -151,22 +151,16 @@ impl Pipeline {
         {
             return settle(StepState::Skipped, enter.reason.clone(), Outputs::new());
         }
-        if !is_true(&node.condition.as_ref().unwrap_or(&Expression::Success).evaluate(&view)) {
-            let unmet =
-                node.needs.iter().find(|need| !self.counts_as_success(**need)).filter(|_| node.condition.is_none());
+        let condition = node.condition.as_ref().unwrap_or(&Expression::Success);
+        if !is_true(&condition.evaluate(&view)) {
+            let unmet = node.needs.iter().find(|need| !self.counts_as_success(**need) && condition.requires_success());
             let why = unmet.map(|need| {
                 format!("it needs {}, which ended as {}", self.node(*need).name, self.state_of(*need).state)
             });
             return refuse(StepState::Skipped, why.unwrap_or_else(|| "its `if` is false".into()));
         }
-        let own: Vec<&Expression> = match &node.action {
-            Action::Leave { outputs } => outputs.values().collect(),
-            Action::Bench { baseline, .. } => baseline.iter().collect(),
-            _ => Vec::new(),
-        };
         let failed = self.failed_among(node.needs.iter().copied(), node.within);
-        let missing =
-            node.env.values().chain(&node.cwd).chain(&node.commit).chain(own).find_map(|it| it.missing_output(&view));
+        let missing = node.templates().find_map(|it| it.missing_output(&view));
         match (&node.action, missing) {
             (Action::Enter, _) => settle(StepState::Succeeded, None, Outputs::new()),
             (Action::Leave { .. }, _) if !failed.is_empty() => {

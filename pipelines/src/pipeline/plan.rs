@@ -1,5 +1,6 @@
 //! A pipeline as it was started, and what its steps hand back.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -118,6 +119,7 @@ pub struct Order {
     /// The names of the variables that the file sets.
     pub declared: Vec<String>,
     pub secrets: Vec<String>,
+    pub compared: BTreeSet<String>,
     pub inputs: Globs,
     pub artifacts: Globs,
     /// The artifacts of all that it needs.

@@ -7,7 +7,7 @@ use super::graph::NodeId;
 use super::outputs::Outputs;
 use crate::gate::report::GateReport;
 use crate::ids::CommitId;
-use crate::job::command::reveal;
+use crate::job::command::{conceal, reveal};
 use crate::run::{RunHead, RunState};
 use crate::step::StepState;
 
@@ -62,6 +62,18 @@ impl PipelineReport {
     }
 }
 
+/// A secret that a step has made is stored as it is. `secrets` can name it, as an output or a step's variable.
+fn shown_outputs(run: &PipelineRun, id: NodeId) -> Outputs {
+    let (node, mut outputs) = (run.work.node(id), run.work.state_of(id).produce.outputs.clone());
+    let value_of = |name| outputs.get(name).cloned().or_else(|| Some(node.env.get(name)?.evaluate(&run.work.view(id))));
+    let made = Vec::from_iter(run.work.plan.graph.secrets.iter().filter_map(value_of).filter(|it| !it.is_empty()));
+    for output in outputs.values_mut() {
+        made.iter().for_each(|secret| _ = conceal(output, "", secret));
+        *output = reveal(output, |_| "***".into());
+    }
+    outputs
+}
+
 impl StepReport {
     pub fn of(run: &PipelineRun, id: NodeId) -> Self {
         let (node, now) = (run.work.node(id), run.work.state_of(id));
@@ -72,12 +84,7 @@ impl StepReport {
             name: node.name.clone(),
             state: if is_cut_off { StepState::Cancelled } else { now.state },
             exit_code: ended.and_then(|ended| ended.exit.code()),
-            outputs: now
-                .produce
-                .outputs
-                .iter()
-                .map(|(name, value)| (name.clone(), reveal(value, |_| "***".into())))
-                .collect(),
+            outputs: shown_outputs(run, id),
             attempts: now.attempts,
             reused: now.produce.reused,
             allow_failure: node.allow_failure,

@@ -89,3 +89,17 @@ fn each_step_of_a_matrix_has_its_own_name_condition_and_outcome() {
     run.assert_steps("skipped", &["test[shard=3]", "after"]);
     assert_eq!(env.log("test[shard=1]"), "test[shard=1]\n");
 }
+
+#[test]
+fn a_step_that_is_skipped_for_a_failed_need_does_not_blame_its_condition() {
+    let env = PipelineEnv::new();
+    env.steps(
+        r#"
+        build: {run: exit 1}
+        deploy: {needs: [build], if: "steps.build.outputs.target != 'none'", run: "true"}"#,
+    );
+
+    let run = env.run("").pipeline_fails();
+
+    assert_eq!(run.step("deploy").reason.as_deref(), Some("it needs build, which ended as failed"));
+}

@@ -105,7 +105,7 @@ fn a_resume_gives_the_same_value_of_a_file_or_none() {
     env.sh("rm stop");
 
     env.write(".env", format!("ADMIN_TOKEN={NEW}\nAPI_TOKEN={NEW}\n"));
-    assert_contains(&env.covey("pipeline resume").exits(1).text(), "_TOKEN in .env as an earlier step read it");
+    assert_contains(&env.covey("pipeline resume").exits(1).text(), "put it back there or in .env.old");
 
     env.write(".env", format!("ADMIN_TOKEN={NEW}\nAPI_TOKEN={OLD}\n"));
     env.covey("pipeline resume").exits(0);
@@ -152,4 +152,48 @@ fn a_steps_own_variable_that_is_named_like_a_secret_is_passed_on() {
     env.run("").pipeline_succeeds();
 
     assert_eq!(env.read("got"), "build-2027-abc");
+}
+
+#[test]
+fn an_output_that_happens_to_be_a_secret_is_compared_as_it_was_written() {
+    let env = PipelineEnv::with_files(&[("notes", "")]);
+    env.write(".env", format!("DB_PASSWORD=appdb_dev1\nAPI_TOKEN={OLD}\n"));
+    env.file(
+        r#"
+        params: {given: null}
+        steps:
+          w: {run: '. ./.env; output db postgres; output name appdb_dev1; output token "$API_TOKEN"'}
+          exported: {needs: [w], if: "steps.w.outputs.db == 'postgres'", run: record equal exported}
+          filed: {needs: [w], if: "steps.w.outputs.name == 'appdb_dev1'", run: record equal filed}
+          given: {needs: [w], if: "steps.w.outputs.token == params.given", run: record equal given}
+          other: {needs: [w], if: "steps.w.outputs.db != 'postgres'", run: record equal other}"#,
+    );
+    let flags = format!("--param given={OLD}");
+
+    env.run(&flags).env("POSTGRES_PASSWORD", "postgres").exits(0);
+    env.submit(&flags).env("POSTGRES_PASSWORD", "postgres").exits(0);
+    env.work().in_state("succeeded");
+
+    assert_eq!(env.sorted("equal"), ["exported", "exported", "filed", "filed", "given", "given"]);
+    assert_hidden(&env, OLD);
+}
+
+#[test]
+fn a_secret_that_a_step_makes_is_not_shown_if_the_file_names_it() {
+    let env = PipelineEnv::new();
+    env.file(
+        r#"
+        secrets: [SESSION]
+        steps:
+          login: {run: 'output SESSION "s$$"; output user me'}
+          use:
+            needs: [login]
+            env: {SESSION: "${{ steps.login.outputs.SESSION }}"}
+            run: output header "Bearer $SESSION""#,
+    );
+
+    let run = env.run("").pipeline_succeeds();
+
+    assert_eq!([&run.step("login").outputs["SESSION"], &run.step("login").outputs["user"]], ["***", "me"]);
+    assert_eq!(run.step("use").outputs["header"], "Bearer ***");
 }

@@ -46,7 +46,7 @@ impl Service {
         let folder = folder.ok_or_else(|| {
             Error::bad_input("the path of this folder or of covey's home is not UTF-8", "rename the folder")
         })?;
-        let secrets = reading::conceal_secrets(&mut graph, file, &mut caller.env);
+        let secrets = reading::conceal_secrets(&mut graph, file, &folder, &mut caller.env);
         let has_artifacts = graph.nodes.iter().any(|node| !node.artifacts.is_empty());
         Ok((
             PipelinePlan {

@@ -53,7 +53,8 @@ impl Service {
         let env = Arc::new(self.env.only(|name| !order.declared.iter().any(|declared| declared == name)));
         let secret_files = SecretFiles::of_a_pipeline(&order.folder, order.snapshot.as_ref());
         let (secrets, declared) = (order.secrets.clone(), order.declared.clone());
-        let harvest = Harvest { files, env, secrets, secret_files, declared };
+        let harvest =
+            Harvest { files, env, secrets, secret_files, declared, compared: Arc::new(order.compared.clone()) };
         let room = Room::new(&self.home, notify.clone());
         let step = Performance { service: self.at(&order.folder), room, order, harvest, notify };
         let performed = match &step.order.action {

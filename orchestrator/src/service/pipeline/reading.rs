@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use covey_actors::secrets::SecretFiles;
 use covey_pipelines::job::command::conceal;
 use covey_pipelines::pipeline::graph::Graph;
 use covey_pipelines::text::count;
@@ -65,11 +66,22 @@ impl Service {
 }
 
 /// Takes each secret's value out of the params, and returns the names of those that were in one. A param
-/// that is itself named like a secret becomes a variable of `env`.
-pub(super) fn conceal_secrets(graph: &mut Graph, file: &PipelineFile, env: &mut Environment) -> Vec<String> {
-    for (name, value) in file.param.iter().filter(|(name, value)| is_secret(name.as_bytes(), value.as_bytes())) {
-        if !env.secret_texts(&graph.secrets).iter().any(|(_, known)| known == value) {
-            env.set(format!("COVEY_PARAM_{}", name.to_uppercase().replace('-', "_")), value);
+/// that is itself named like a secret, or holds a value of a secret file in `folder`, becomes a variable of `env`.
+pub(super) fn conceal_secrets(
+    graph: &mut Graph,
+    file: &PipelineFile,
+    folder: &Path,
+    env: &mut Environment,
+) -> Vec<String> {
+    let in_files = if file.param.is_empty() { Vec::new() } else { SecretFiles::of(folder, &[]).texts() };
+    for (name, value) in &file.param {
+        let (is_named, exported) = (is_secret(name.as_bytes(), value.as_bytes()), env.secret_texts(&graph.secrets));
+        let is_exported = |text: &String| exported.iter().any(|(_, known)| known == text);
+        let is_in_a_file = in_files.iter().any(|text| value.contains(text) && !is_exported(text));
+        if (is_named || is_in_a_file) && !is_exported(value) {
+            let variable = format!("COVEY_PARAM_{}", name.to_uppercase().replace('-', "_"));
+            env.set(&variable, value);
+            graph.secrets.extend((!is_named).then_some(variable));
         }
     }
     let mut secrets = env.secret_texts(&graph.secrets);

@@ -159,7 +159,9 @@ fn more_machines_than_may_write_at_once_all_get_their_turn() {
                 ran.lock().unwrap().extend(claimed.iter().map(|run| run.id.job().unwrap()));
             });
         }
-        let waiting = || postgres.sql("SELECT count(*) FROM pg_locks WHERE NOT granted").parse::<usize>().unwrap();
+        // The first in line sleeps between its looks for a lane.
+        let in_line = "SELECT count(*) FROM pg_stat_activity WHERE wait_event IN ('relation', 'PgSleep')";
+        let waiting = || postgres.sql(in_line).parse::<usize>().unwrap();
         while inside.load(Ordering::SeqCst) + waiting() < added.len() {}
         assert_eq!(inside.load(Ordering::SeqCst), 8);
         drop(closed);

@@ -233,6 +233,8 @@ impl Host {
 
     /// Works until its lifetime is over. Returns the signal that ended it, if one did.
     pub fn drive(&mut self) -> Result<Option<StopSignal>> {
+        // A freed slot stands idle until this thread has run. A refusal costs only time.
+        let _ = covey_process::wake_promptly();
         let (shared, alarms) = (&self.shared, &mut self.alarms);
         self.runtimes[0].block_on(async {
             let mut restarts = Restarts::default();

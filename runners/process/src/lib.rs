@@ -21,7 +21,7 @@ mod platform;
 
 pub use environment::{Environment, UMASK};
 pub use hashing::Hashing;
-pub use platform::{boot_id, leave_a_core_free, own_executable, shares_blocks, write_out_file_system};
+pub use platform::{boot_id, leave_a_core_free, own_executable, shares_blocks, wake_promptly, write_out_file_system};
 
 pub fn host_name() -> String {
     nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned()

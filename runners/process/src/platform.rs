@@ -4,7 +4,7 @@
 pub(crate) use imp::{
     STEADY_CLOCK, adopt_orphans, end_strays, has_only_daemons_left, heeds_hangups, readers_gone, set_name, signal_tree,
 };
-pub use imp::{boot_id, leave_a_core_free, own_executable, shares_blocks, write_out_file_system};
+pub use imp::{boot_id, leave_a_core_free, own_executable, shares_blocks, wake_promptly, write_out_file_system};
 
 /// The bytes in one unit of `ru_maxrss`.
 pub(crate) const RSS_UNIT: u64 = if cfg!(target_os = "macos") { 1 } else { 1024 };
@@ -16,6 +16,7 @@ mod imp {
     use std::io;
     use std::path::{Path, PathBuf};
 
+    use nix::libc;
     use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
     use nix::sys::signal::Signal;
     use rustix::process::{Pid, PidfdFlags, pidfd_open, pidfd_send_signal};
@@ -56,6 +57,33 @@ mod imp {
         let first = (0..CpuSet::count()).find(|core| cores.is_set(*core) == Ok(true));
         cores.unset(first.unwrap_or_default())?;
         Ok(sched_setaffinity(this_thread, &cores)?)
+    }
+
+    /// Lets this thread run as soon as it wakes, for no greater share of a core: since Linux 6.12 a shorter time
+    /// slice goes first. What it starts is scheduled as before.
+    #[allow(unsafe_code)]
+    pub fn wake_promptly() -> io::Result<()> {
+        const SHORTEST_SLICE_NANOS: u64 = 100_000;
+        let nice = rustix::process::getpriority_process(None)?;
+        // SAFETY: it takes no pointer.
+        let policy = unsafe { libc::syscall(libc::SYS_sched_getscheduler, 0) };
+        // The reset would take a raised priority from its children, and another policy is the user's choice.
+        if nice < 0 || policy != libc::SCHED_OTHER as libc::c_long {
+            return Ok(());
+        }
+        let request = libc::sched_attr {
+            size: size_of::<libc::sched_attr>() as u32,
+            sched_policy: libc::SCHED_OTHER as u32,
+            sched_flags: libc::SCHED_FLAG_RESET_ON_FORK as u64,
+            sched_nice: nice,
+            sched_priority: 0,
+            sched_runtime: SHORTEST_SLICE_NANOS,
+            sched_deadline: 0,
+            sched_period: 0,
+        };
+        // SAFETY: the request outlives the call, and has the size that it states.
+        let result = unsafe { libc::syscall(libc::SYS_sched_setattr, 0, &raw const request, 0) };
+        if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
     }
 
     /// Whether a file that the kernel copies within this folder's file system takes no more space.
@@ -173,6 +201,10 @@ mod imp {
     }
 
     pub fn leave_a_core_free() -> io::Result<()> {
+        Ok(())
+    }
+
+    pub fn wake_promptly() -> io::Result<()> {
         Ok(())
     }
 

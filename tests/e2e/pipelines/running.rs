@@ -204,3 +204,14 @@ fn a_missing_cwd_is_the_steps_reason() {
 
     assert_contains(&output.text(), "its `cwd` absent is not a folder");
 }
+
+#[test]
+fn steps_have_the_niceness_that_covey_was_started_with() {
+    let env = PipelineEnv::new();
+    env.steps("\n  a: {run: nice > got}");
+
+    let expected = env.sh("nice -n 3 nice");
+    env.sh(&format!("nice -n 3 '{}' pipeline run ci.yaml", env!("CARGO_BIN_EXE_covey")));
+
+    assert_eq!(env.read("got").trim(), expected.trim());
+}
